@@ -1,0 +1,1 @@
+"""Deterministic generators, symmetries and readers of users' files."""

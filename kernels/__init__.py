@@ -1,0 +1,1 @@
+"""Exact constraint solving on arrays."""

@@ -1,0 +1,26 @@
+"""Finds the compiled C++ libraries and says how they should run. Importing this needs no JAX."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+
+from rmdc.errors import InputError
+
+
+@functools.cache
+def load(name: str) -> ctypes.CDLL | None:
+    """The library built from `csrc/<name>/`, or None if rmdc was installed without a compiler."""
+    spec = importlib.util.find_spec(f"rmdc.kernels._{name}")
+    return ctypes.CDLL(spec.origin) if spec else None
+
+
+def threads() -> int:
+    """How many threads split a batch: `RMDC_THREADS`, or every core that this process may use."""
+    asked = os.environ.get("RMDC_THREADS")
+    if not asked:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not asked.isdecimal() or int(asked) < 1:
+        raise InputError(f"RMDC_THREADS must be a whole number from 1, got {asked!r}")
+    return int(asked)

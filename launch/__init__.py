@@ -1,0 +1,1 @@
+"""Running configs many times, or elsewhere."""

@@ -1,0 +1,1 @@
+"""Small models that reason under hard constraints."""

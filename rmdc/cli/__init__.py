@@ -1,0 +1,1 @@
+"""One file per command: flags, printing and exit codes."""

@@ -1,0 +1,1 @@
+"""Objectives and decoders. Each takes the denoiser as a function."""

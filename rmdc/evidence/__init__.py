@@ -1,0 +1,1 @@
+"""Statistics, hashes and reports."""

@@ -1,0 +1,1 @@
+"""One folder per task, joining data, a network, an objective and metrics."""

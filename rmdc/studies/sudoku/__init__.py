@@ -1,0 +1,1 @@
+"""Sudoku and other all-different problems by recurrent masked diffusion."""

@@ -1,0 +1,81 @@
+"""Packages rmdc, and builds each folder of `kernels/csrc/` into one optional shared library."""
+
+import importlib.util
+import platform
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+SOURCES = Path("kernels/csrc")
+# Only a file with one of these endings gets wider instructions; the library picks at run time.
+INSTRUCTION_SETS = {
+    "_avx2.cc": ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"],
+    "_avx512.cc": ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mbmi", "-mbmi2"],
+}
+
+
+class BuildPerInstructionSet(build_ext):
+    def build_extensions(self) -> None:
+        compile_files = self.compiler.compile
+        is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+
+        def compile_each(sources: list[str], extra_postargs: list[str], **options) -> list[str]:
+            objects = []
+            for source in sources:
+                flags = INSTRUCTION_SETS.get("_" + source.rpartition("_")[2], []) if is_x86 else []
+                objects += compile_files([source], extra_postargs=extra_postargs + flags, **options)
+            return objects
+
+        self.compiler.compile = compile_each
+        super().build_extensions()
+
+
+def library(folder: Path) -> Extension:
+    jaxlib = Path(importlib.util.find_spec("jaxlib").origin).parent
+    return Extension(
+        f"rmdc.kernels._{folder.name}",
+        sources=sorted(map(str, folder.glob("*.cc"))),
+        depends=sorted(map(str, [*SOURCES.glob("*.h"), *folder.glob("*.h")])),
+        include_dirs=[str(SOURCES)],
+        extra_compile_args=[
+            *("-std=c++17", "-O3", "-g0", "-pthread", "-fvisibility=hidden", "-Wno-psabi"),
+            *("-isystem", str(jaxlib / "include")),
+        ],
+        extra_link_args=["-pthread"],
+        language="c++",
+        optional=True,  # Without a compiler, rmdc runs on XLA.
+    )
+
+
+setup(
+    name="rmdc",
+    version="0.1.0",
+    description="Small models that reason under hard constraints, checked by an exact verifier.",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["rmdc", "rmdc.*"]),
+    package_data={"rmdc": ["py.typed"], "rmdc.studies.sudoku": ["shipped/*", "*.html"]},
+    include_package_data=False,
+    ext_modules=[library(folder) for folder in sorted(SOURCES.iterdir()) if folder.is_dir()],
+    cmdclass={"build_ext": BuildPerInstructionSet},
+    entry_points={"console_scripts": ["rmdc = rmdc.cli.main:main"]},
+    install_requires=[
+        "absl-py>=2.1",
+        "chex>=0.1.90",
+        "filelock>=3.15",
+        "flax>=0.12",
+        "jax>=0.10.2,<0.13",
+        "jaxtyping>=0.3",
+        "ml-collections>=1.0",
+        "numpy>=2.0",
+        "optax>=0.2.6",
+        "orbax-checkpoint>=0.11.20",
+        "rich>=13",
+        "safetensors>=0.5",
+        "scipy>=1.13",
+    ],
+    extras_require={
+        "test": ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"],
+    },
+)
