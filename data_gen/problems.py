@@ -1,0 +1,166 @@
+"""Problems by name. Importing this needs no JAX."""
+
+import dataclasses
+import difflib
+import functools
+import math
+import pkgutil
+import re
+import sys
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rmdc.errors import InputError
+from rmdc.kernels.problem import (
+    MAX_VALUES,
+    PADDING,
+    Problem,
+    all_different,
+    box_shape,
+    boxes,
+    lines,
+    sudoku,
+)
+
+NAMES = (
+    *("sudoku", "sudoku4", "sudoku6", "sudoku16", "sudoku25"),
+    *("diagonal", "jigsaw", "latin", "latin12", "colouring"),
+)
+
+JIGSAW_REGIONS = """
+    AAABBBCCC
+    DDABBCCCC
+    DDABBECFF
+    DDABEECFF
+    DAABEEEFF
+    DDAHEEIFF
+    GGHHEIIFI
+    GGGHHHIII
+    GGGGHHHII
+"""
+
+MAX_NODES = 1000
+# Mean degrees a little under those at which large random graphs stop being colourable.
+_HARD_DEGREE = {2: 1.0, 3: 4.5, 4: 8.0, 5: 12.5}
+
+
+@functools.cache
+def problem_named(name: str) -> Problem:
+    """One of `NAMES`, another size of one, or a user's own as "module:attribute".
+
+    For "colouring", where each example has its own graph, this has the right shapes and no edges.
+    """
+    if graphs := graphs_named(name):
+        return graphs.template()
+    if ":" in name:
+        own = imported(name)
+        return own if isinstance(own, Problem) else own.problem
+    kind, side = kind_and_side(name)
+    if kind == "jigsaw":
+        return jigsaw(JIGSAW_REGIONS)
+    return {"sudoku": sudoku, "diagonal": diagonal, "latin": latin}[kind](side)
+
+
+def kind_and_side(name: str) -> tuple[str, int]:
+    """Splits the name of a square board: "latin12" gives ("latin", 12)."""
+    match = re.fullmatch(r"(sudoku|diagonal|latin|jigsaw$)([0-9]{0,9})", name.strip().lower())
+    if not match:
+        close = difflib.get_close_matches(name.lower(), NAMES, n=1, cutoff=0.7)
+        choices = f"Choose from {', '.join(NAMES)}, or name your own as module:attribute."
+        hint = f"Did you mean {close[0]}?" if close else choices
+        raise InputError(f"no problem {name!r}. {hint}")
+    kind, side = match[1], int(match[2] or 9)
+    if not 2 <= side <= MAX_VALUES:
+        raise InputError(f"{name}: a board's side is 2 to {MAX_VALUES} cells, got {side}")
+    if kind != "latin" and box_shape(side)[0] == 1:
+        raise InputError(f"{name}: a side of {side} cells does not divide into boxes")
+    return kind, side
+
+
+def latin(side: int = 9) -> Problem:
+    """A Latin square: rows and columns."""
+    return all_different(side * side, side, lines(side))
+
+
+def diagonal(side: int = 9) -> Problem:
+    """Sudoku in which both main diagonals are groups too."""
+    grid = np.arange(side * side).reshape(side, side)
+    diagonals = [grid.diagonal(), grid[:, ::-1].diagonal()]
+    return all_different(side * side, side, [*lines(side), *boxes(side), *diagonals])
+
+
+def jigsaw(regions: str | Iterable[Hashable] | np.ndarray) -> Problem:
+    """Sudoku with regions for boxes. `regions` labels each cell, row by row.
+
+    >>> jigsaw("AAAB CABB CCDB CDDD").cells
+    16
+    """
+    cells = list("".join(regions.split())) if isinstance(regions, str) else regions
+    labels = np.asarray(cells).ravel()
+    side = math.isqrt(labels.size)
+    if side * side != labels.size:
+        raise InputError(f"a region map needs a square number of cells, got {labels.size}")
+    groups = {label: np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist())}
+    for label, group in groups.items():
+        if len(group) != side:
+            raise InputError(f"region {label!r} has {len(group)} cells; each needs {side}")
+    return all_different(side * side, side, [*lines(side), *groups.values()])
+
+
+@dataclasses.dataclass(frozen=True)
+class Graphs:
+    """The size of a family of colouring problems."""
+
+    nodes: int
+    colours: int
+    edges: int
+    clues: int
+
+    def template(self) -> Problem:
+        return Problem(np.full((self.edges, 2), PADDING, np.int32), self.nodes, self.colours)
+
+
+def graphs_named(name: str) -> Graphs | None:
+    """Reads "colouring" or "colouring:nodes=60,colours=3,edges=135,clues=2"; else None."""
+    kind, _, arguments = name.strip().lower().replace("color", "colour").partition(":")
+    if kind != "colouring" or arguments.isidentifier():  # The latter is a user's colouring.py.
+        return None
+    given = {}
+    for argument in filter(None, arguments.replace(" ", "").split(",")):
+        match = re.fullmatch(r"(nodes|colours|edges|clues)=([0-9]{1,9})", argument)
+        if not match:
+            raise InputError(
+                f"{name}: expected nodes=N, colours=N, edges=N or clues=N, got {argument!r}"
+            )
+        given[match[1]] = int(match[2])
+
+    def within(field: str, default: int, low: int, high: int) -> int:
+        if not low <= (value := given.get(field, default)) <= high:
+            raise InputError(f"{name}: {field} must be from {low} to {high}, got {value}")
+        return value
+
+    nodes = within("nodes", 40, 2, MAX_NODES)
+    colours = within("colours", 4, 2, min(nodes, MAX_VALUES))
+    class_sizes = np.bincount(np.arange(nodes) % colours)
+    most_edges = int(nodes * nodes - (class_sizes**2).sum()) // 2
+    degree = _HARD_DEGREE.get(colours, (2 * colours - 1) * math.log(colours) - 2)
+    edges = within("edges", min(round(degree * nodes / 2), most_edges), 1, most_edges)
+    return Graphs(nodes, colours, edges, within("clues", 0, 0, nodes))
+
+
+def imported(path: str) -> Any:
+    """The `Problem` or `Family` at "module:attribute". The working directory is searched last."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(path)
+    except InputError:
+        raise
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import {path!r} as module:attribute: {error}") from None
+    if not isinstance(getattr(found, "problem", found), Problem):
+        raise InputError(f"{path} is a {type(found).__name__}, not a Problem or a Family")
+    return found
