@@ -1,1 +1,32 @@
-"""Exact constraint solving on arrays."""
+"""Exact constraint solving on arrays. JAX is imported when an op is first asked for."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rmdc.kernels.contract import OUT_OF_BUDGET, Propagated, Solved
+from rmdc.kernels.problem import SUDOKU, Problem, all_different, sudoku
+
+if TYPE_CHECKING:
+    from rmdc.kernels.ops import check, fill, legal_sets, minimise, propagate, solve
+
+__all__ = [
+    "OUT_OF_BUDGET",
+    "SUDOKU",
+    "Problem",
+    "Propagated",
+    "Solved",
+    "all_different",
+    "check",
+    "fill",
+    "legal_sets",
+    "minimise",
+    "propagate",
+    "solve",
+    "sudoku",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(importlib.import_module("rmdc.kernels.ops"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,59 @@
+"""What the verifier takes and gives, whichever way it is called. Importing this needs no JAX."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rmdc.errors import InputError
+
+OUT_OF_BUDGET = -1  # The `count` of a search that ran out of guesses before it could decide.
+UNLIMITED = 2**31 - 1  # The budget that back ends are given for `budget=None`.
+FILL_GUESSES_PER_CELL = 2  # `fill` starts afresh after this many guesses,
+FILL_ATTEMPTS = 1024  # and gives up after this many starts.
+
+
+class Propagated(NamedTuple):
+    candidates: Any  # uint32[..., cells], bit v-1 for value v; all 0 under a contradiction
+    contradiction: Any  # bool[...]
+
+
+class Solved(NamedTuple):
+    count: Any  # type: ignore[assignment]  # int32[...]: capped at the limit, or OUT_OF_BUDGET
+    solution: Any  # uint8[..., cells]: the first one found, or all 0
+    guesses: Any  # int32[...]
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= UNLIMITED:
+        raise InputError(f"{name} must be an integer from {least} to {UNLIMITED}, got {value!r}")
+    return int(value)
+
+
+def guess_budget(budget: int | None) -> int:
+    return UNLIMITED if budget is None else whole_number("budget", budget, least=0)
+
+
+def integer_rows(name: str, rows: Any, width: int) -> Any:
+    """`rows` as a NumPy or JAX array of integers whose last axis is `width` long."""
+    rows = rows if hasattr(rows, "dtype") else np.asarray(rows)
+    if not np.issubdtype(rows.dtype, np.integer) or rows.shape[-1:] != (width,):
+        got = f"{rows.dtype}{list(rows.shape)}"
+        raise InputError(f"{name} must be integers of shape [..., {width}], got {got}")
+    return rows
+
+
+def as_boards(name: str, boards: Any, cells: int) -> Any:
+    """`boards` as uint8. A number that no byte holds stays illegal: 256 must not become a blank."""
+    boards = integer_rows(name, boards, cells)
+    if boards.dtype == np.uint8:
+        return boards
+    narrow = boards.astype(np.uint8)
+    return narrow | (narrow != boards).astype(np.uint8) * np.uint8(255)
+
+
+def batch_shape(**leading_axes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*leading_axes.values())
+    except ValueError:
+        raise InputError(f"the leading axes do not broadcast: {leading_axes}") from None

@@ -1,0 +1,77 @@
+// Splits each op over threads, and sends it to the solver that suits its problem.
+#include "ops.h"
+
+#include <algorithm>
+
+#include "generic.h"
+#include "parallel.h"
+
+namespace rmdc {
+namespace {
+
+// Calls work(solver, board, first cell of that board) for every board. A thread takes `piece`
+// boards at a time, which should be enough work to pay for starting it.
+template <typename Work>
+void ForEachBoard(const Batch& batch, int64_t piece, Work work) {
+  const int64_t workers = std::min<int64_t>(batch.threads, (batch.size + piece - 1) / piece);
+  const int64_t table = int64_t{batch.group_count} * batch.members;
+  std::atomic<int64_t> next{0};
+  ParallelFor(workers, 1, workers, [&](int64_t, int64_t) {
+    GenericSolver solver(batch.cells, batch.values);
+    if (!batch.own_groups) solver.SetGroups(batch.groups, batch.group_count, batch.members);
+    for (int64_t begin; (begin = next.fetch_add(piece)) < batch.size;) {
+      for (int64_t i = begin; i < std::min(begin + piece, batch.size); ++i) {
+        if (batch.own_groups) {
+          solver.SetGroups(batch.groups + i * table, batch.group_count, batch.members);
+        }
+        work(solver, i, i * batch.cells);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void Check(const Batch& batch, const uint8_t* boards, const uint8_t* clues, bool* verdicts) {
+  ForEachBoard(batch, 1024, [&](GenericSolver& solver, int64_t i, int64_t at) {
+    verdicts[i] = solver.Check(boards + at, clues + at);
+  });
+}
+
+void LegalSets(const Batch& batch, const uint8_t* boards, uint32_t* candidates) {
+  ForEachBoard(batch, 256, [&](GenericSolver& solver, int64_t, int64_t at) {
+    solver.LegalSets(boards + at, candidates + at);
+  });
+}
+
+void Propagate(const Batch& batch, const uint8_t* boards, const uint32_t* allowed,
+               bool hidden_singles, uint32_t* candidates, bool* contradictions) {
+  ForEachBoard(batch, 32, [&](GenericSolver& solver, int64_t i, int64_t at) {
+    contradictions[i] = !solver.Propagate(boards + at, allowed ? allowed + at : nullptr,
+                                          hidden_singles, candidates + at);
+  });
+}
+
+void Solve(const Batch& batch, const SolveJob& job) {
+  ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t i, int64_t at) {
+    const auto outcome = solver.Solve(job.boards + at, job.allowed ? job.allowed + at : nullptr,
+                                      job.limit, job.budget, job.solutions + at);
+    job.counts[i] = outcome.count;
+    job.guesses[i] = outcome.guesses;
+  });
+}
+
+void Fill(const Batch& batch, const FillJob& job) {
+  ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t i, int64_t at) {
+    solver.Fill(job.seeds + 2 * i, job.budget, job.attempts, job.boards + at);
+  });
+}
+
+void Minimise(const Batch& batch, const MinimiseJob& job) {
+  ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t, int64_t at) {
+    std::copy_n(job.boards + at, batch.cells, job.puzzles + at);
+    solver.Minimise(job.puzzles + at, job.orders + at, job.budget);
+  });
+}
+
+}  // namespace rmdc

@@ -1,0 +1,103 @@
+"""`solve` and `check` on NumPy arrays, without importing JAX: for quick starts and streaming.
+
+They call the native library through ctypes, which releases the GIL. Without the library they
+run the JAX ops.
+"""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rmdc import kernels
+from rmdc.kernels import contract, library
+from rmdc.kernels.contract import Solved
+from rmdc.kernels.problem import SUDOKU, Problem
+
+
+class _Batch(ctypes.Structure):
+    """`Batch` of `csrc/verifier/ops.h`."""
+
+    _fields_ = (
+        ("size", ctypes.c_int64),
+        ("groups", ctypes.c_void_p),
+        *(
+            (name, ctypes.c_int32)
+            for name in ("group_count", "members", "own_groups", "cells", "values", "sudoku9")
+        ),
+        ("threads", ctypes.c_int32),
+    )
+
+
+def solve(
+    boards: ArrayLike,
+    limit: int = 2,
+    *,
+    problem: Problem = SUDOKU,
+    budget: int | None = None,
+    reference_rule: bool = False,
+) -> Solved:
+    """As `rmdc.kernels.solve`."""
+    rows = contract.as_boards("boards", np.asarray(boards), problem.cells)
+    if library.load("verifier") is None:
+        solved = kernels.solve(
+            rows, limit, problem=problem, budget=budget, reference_rule=reference_rule
+        )
+        return Solved(*map(np.array, solved))
+    options = (
+        contract.whole_number("limit", limit, least=1),
+        contract.guess_budget(budget),
+        bool(reference_rule),
+    )
+    batch = contract.batch_shape(boards=rows.shape[:-1], groups=problem.groups.shape[:-2])
+    solution = np.empty((*batch, problem.cells), np.uint8)
+    result = Solved(np.empty(batch, np.int32), solution, np.empty(batch, np.int32))
+    _call("rmdc_solve", problem, batch, [rows], [*result], options)
+    return result
+
+
+def check(
+    boards: ArrayLike, clues: ArrayLike | None = None, *, problem: Problem = SUDOKU
+) -> np.ndarray:
+    """As `rmdc.kernels.check`."""
+    rows = contract.as_boards("boards", np.asarray(boards), problem.cells)
+    given = rows if clues is None else contract.as_boards("clues", np.asarray(clues), problem.cells)
+    if library.load("verifier") is None:
+        return np.array(kernels.check(rows, given, problem=problem))
+    batch = contract.batch_shape(
+        boards=rows.shape[:-1], clues=given.shape[:-1], groups=problem.groups.shape[:-2]
+    )
+    result = np.empty(batch, bool)
+    _call("rmdc_check", problem, batch, [rows, given], [result])
+    return result
+
+
+def _call(
+    name: str,
+    problem: Problem,
+    batch: tuple[int, ...],
+    rows: list[np.ndarray],
+    results: list[np.ndarray],
+    options: tuple[int, ...] = (),
+) -> None:
+    def spread(array: Any, rank: int) -> np.ndarray:
+        return np.ascontiguousarray(np.broadcast_to(array, batch + array.shape[-rank:]))
+
+    groups = np.ascontiguousarray(problem.groups, np.int32)
+    own_groups = groups.ndim > 2
+    groups = spread(groups, 2) if own_groups else groups
+    description = _Batch(
+        math.prod(batch),
+        groups.ctypes.data,
+        *groups.shape[-2:],
+        own_groups,
+        problem.cells,
+        problem.values,
+        problem.is_sudoku9,
+        library.threads(),
+    )
+    arrays = [*(spread(row, 1) for row in rows), *results]
+    function = getattr(library.load("verifier"), name)
+    function(ctypes.byref(description), *(array.ctypes for array in arrays), *options)

@@ -1,0 +1,210 @@
+"""The verifier's public ops: they validate, flatten the batch and call a back end.
+
+Each is batched over leading axes, which broadcast, and works under `jit` and `vmap`. A back end is
+a module with the functions of `xla.py`, on one batch axis. It needs only `solve`: `minimise` is
+built from that, and any other op that it lacks runs on XLA.
+"""
+
+import dataclasses
+import functools
+import importlib
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, UInt8, UInt32
+
+from rmdc.errors import InputError
+from rmdc.kernels import contract, library, xla
+from rmdc.kernels.contract import Propagated, Solved
+from rmdc.kernels.problem import SUDOKU, Problem
+
+IMPLEMENTATIONS = ("native", "xla", "pallas")
+
+jax.tree_util.register_dataclass(
+    Problem, data_fields=["groups"], meta_fields=["cells", "values", "is_sudoku9"]
+)
+
+
+def check(
+    boards: ArrayLike,
+    clues: ArrayLike | None = None,
+    *,
+    problem: Problem = SUDOKU,
+    implementation: str | None = None,
+) -> Bool[Array, "..."]:
+    """Whether each board is full, obeys the rules and keeps its `clues`."""
+    rows = {
+        "boards": contract.as_boards("boards", boards, problem.cells),
+        "clues": None if clues is None else contract.as_boards("clues", clues, problem.cells),
+    }
+    return _run("check", implementation, problem, rows)
+
+
+def legal_sets(
+    boards: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
+) -> UInt32[Array, "... cells"]:
+    """Each cell's clue, or every value if it is blank, less the clues that share a group with it."""
+    rows = {"boards": contract.as_boards("boards", boards, problem.cells)}
+    return _run("legal_sets", implementation, problem, rows)
+
+
+def propagate(
+    boards: ArrayLike,
+    *,
+    hidden_singles: bool = True,
+    allowed: ArrayLike | None = None,
+    problem: Problem = SUDOKU,
+    implementation: str | None = None,
+) -> Propagated:
+    """The candidates that singles leave, starting from `allowed`. A contradiction leaves none."""
+    rows = _boards_within(boards, allowed, problem)
+    return _run("propagate", implementation, problem, rows, hidden_singles=bool(hidden_singles))
+
+
+def solve(
+    boards: ArrayLike,
+    limit: int = 2,
+    implementation: str | None = None,
+    *,
+    problem: Problem = SUDOKU,
+    budget: int | None = None,
+    allowed: ArrayLike | None = None,
+    reference_rule: bool = False,
+) -> Solved:
+    """Counts each board's solutions up to `limit`, within `budget` guesses.
+
+    With `reference_rule`, the guesses and the first solution are the same on every back end.
+
+    >>> int(solve([0] * 81, limit=5).count)
+    5
+    """
+    return _run(
+        "solve",
+        implementation,
+        problem,
+        _boards_within(boards, allowed, problem),
+        limit=contract.whole_number("limit", limit, least=1),
+        budget=contract.guess_budget(budget),
+        reference_rule=bool(reference_rule),
+    )
+
+
+def fill(
+    seeds: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
+) -> UInt8[Array, "... cells"]:
+    """A pseudo-random full board for each pair of uint32, or all 0 if none was found."""
+    rows = {"seeds": contract.integer_rows("seeds", seeds, 2).astype("uint32")}
+    return _run("fill", implementation, problem, rows)
+
+
+def minimise(
+    boards: ArrayLike,
+    order: ArrayLike,
+    *,
+    budget: int | None = None,
+    problem: Problem = SUDOKU,
+    implementation: str | None = None,
+) -> UInt8[Array, "... cells"]:
+    """Blanks each cell of `order` in turn, unless the puzzle would gain a solution.
+
+    With a `budget`, a cell is blanked only if `solve` with the reference rule then counts exactly
+    one solution within it. Entries of `order` that name no cell, such as -1, are skipped.
+    """
+    rows = {
+        "boards": contract.as_boards("boards", boards, problem.cells),
+        "order": contract.integer_rows("order", order, problem.cells).astype("int32"),
+    }
+    return _run("minimise", implementation, problem, rows, budget=contract.guess_budget(budget))
+
+
+def default_implementation() -> str:
+    if jax.default_backend() != "cpu":
+        return "xla"
+    if library.load("verifier") is None:
+        _say_that_xla_is_used()
+        return "xla"
+    return "native"
+
+
+@functools.cache
+def _say_that_xla_is_used() -> None:
+    print("rmdc: the C++ verifier was not built, so the slower xla one is used", file=sys.stderr)
+
+
+def _boards_within(boards: Any, allowed: Any, problem: Problem) -> dict[str, Any]:
+    if allowed is not None:
+        allowed = contract.integer_rows("allowed", allowed, problem.cells).astype("uint32")
+    return {"boards": contract.as_boards("boards", boards, problem.cells), "allowed": allowed}
+
+
+def _run(
+    op: str, implementation: str | None, problem: Problem, rows: dict[str, Any], **options: Any
+) -> Any:
+    implementation = implementation or default_implementation()
+    if implementation not in IMPLEMENTATIONS:
+        raise InputError(f"implementation must be one of {IMPLEMENTATIONS}, got {implementation!r}")
+    if implementation == "native" and library.load("verifier") is None:
+        raise InputError("the native verifier was not built: reinstall rmdc with a C++ compiler")
+    if implementation == "pallas" and not problem.is_sudoku9:
+        raise InputError("the pallas verifier takes plain 9x9 Sudoku only: use native or xla")
+    return _run_batched(problem, rows, op, implementation, (*options.items(),), library.threads())
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def _run_batched(
+    problem: Problem,
+    rows: dict[str, Any],
+    op: str,
+    implementation: str,
+    options: tuple[tuple[str, Any], ...],
+    threads: int,
+) -> Any:
+    del threads  # Only here to key the cache: native code is compiled for a number of threads.
+    function = functools.partial(_function(op, implementation), **dict(options))
+
+    def on_flat_batch(groups: Array, rows: dict[str, Any]) -> Any:
+        return function(**rows, problem=dataclasses.replace(problem, groups=groups))
+
+    return _over_leading_axes(on_flat_batch)(problem.groups, rows)
+
+
+def _function(op: str, implementation: str) -> Callable[..., Any]:
+    back_end = importlib.import_module(f"rmdc.kernels.{implementation}")
+    if op == "minimise" and not hasattr(back_end, op):
+        return functools.partial(xla.minimise, solve=back_end.solve)
+    return getattr(back_end, op, getattr(xla, op))
+
+
+def _over_leading_axes(on_flat_batch: Callable[..., Any]) -> Callable[..., Any]:
+    """Folds leading and vmapped axes into one, so that a kernel always sees the whole batch."""
+
+    @jax.custom_batching.custom_vmap
+    def call(groups: Array, rows: dict[str, Any]) -> Any:
+        axes = {name: row.shape[:-1] for name, row in rows.items() if row is not None}
+        batch = contract.batch_shape(**axes, groups=groups.shape[:-2])
+
+        def flatten(array: Array, rank: int = 1) -> Array:
+            item = array.shape[-rank:]
+            return jnp.broadcast_to(array, batch + item).reshape(math.prod(batch), *item)
+
+        groups = groups if groups.ndim == 2 else flatten(groups, rank=2)
+        results = on_flat_batch(groups.astype(jnp.int32), jax.tree.map(flatten, rows))
+        return jax.tree.map(lambda result: result.reshape(batch + result.shape[1:]), results)
+
+    @call.def_vmap
+    def call_mapped(size: int, is_mapped: Any, groups: Array, rows: dict[str, Any]) -> Any:
+        ranks = [2, jax.tree.map(lambda _: 1, rows)]
+        leading = jax.tree.map(lambda x, r, m: x.ndim - r - m, [groups, rows], ranks, is_mapped)
+        most = max(jax.tree.leaves(leading))
+
+        def align(array: Array, axes: int, mapped: bool) -> Array:
+            return jnp.expand_dims(array, range(1, 1 + most - axes)) if mapped else array
+
+        results = call(*jax.tree.map(align, [groups, rows], leading, is_mapped))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return call
