@@ -1,0 +1,52 @@
+"""Random numbers from a counter hash, in plain uint32 arithmetic.
+
+`jax.random` changes its streams with flags and versions; a data set must not. Every function here
+takes a batch of seeds, `uint32[..., 2]`, and treats each on its own.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Int32, UInt32
+
+Seeds = UInt32[Array, "*batch 2"]
+
+_GOLDEN = np.uint32(0x9E3779B9)
+_MOST_RANKED = 256  # Up to here, comparing all pairs beats XLA's sort on a CPU.
+
+
+def mix(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """A bijection of 32-bit words in which every bit affects every other (MurmurHash3's)."""
+    word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
+    word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
+    return word ^ (word >> 16)
+
+
+def fold_in(seeds: Seeds, data: ArrayLike) -> Seeds:
+    """New seeds, a different one for each value of `data`, which broadcasts over the batch."""
+    left, right = seeds[..., 0], seeds[..., 1]
+    left = left ^ mix(jnp.asarray(data, jnp.uint32) + _GOLDEN)
+    right = right + mix(left + _GOLDEN)
+    left = left + mix(right + _GOLDEN)
+    right = right + mix(left + _GOLDEN)
+    # Without the barrier, XLA recomputes a chain of these for every word drawn from the last.
+    return jax.lax.optimization_barrier(jnp.stack([left, right], axis=-1))
+
+
+def bits(seeds: Seeds, size: int) -> UInt32[Array, "*batch size"]:
+    """`size` uniform words for each seed, no two of them equal."""
+    counters = jnp.arange(size, dtype=jnp.uint32) * _GOLDEN
+    return mix(mix(seeds[..., :1] + counters) ^ seeds[..., 1:])
+
+
+def ranks(keys: UInt32[Array, "*batch size"]) -> Int32[Array, "*batch size"]:
+    """How many of a row's keys, which must all differ, are smaller than each."""
+    if keys.shape[-1] > _MOST_RANKED:
+        return jnp.argsort(jnp.argsort(keys)).astype(jnp.int32)
+    keys = jax.lax.optimization_barrier(keys)
+    return (keys[..., None, :] < keys[..., :, None]).sum(-1, dtype=jnp.int32)
+
+
+def permutation(seeds: Seeds, size: int) -> Int32[Array, "*batch size"]:
+    """A uniform permutation of `range(size)` for each seed."""
+    return ranks(bits(seeds, size))

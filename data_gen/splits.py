@@ -1,0 +1,51 @@
+"""Assigns each solution to one split, by a fingerprint that its symmetries leave unchanged."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, UInt8, UInt32
+
+from rmdc.data_gen.randomness import mix
+from rmdc.errors import InputError
+
+SPLITS = ("train", "validation", "test")
+_SPLIT_OF_BUCKET = np.array([0] * 8 + [1, 2])
+
+
+def split_number(split: str) -> int:
+    if split not in SPLITS:
+        raise InputError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
+    return SPLITS.index(split)
+
+
+def in_split(fingerprints: UInt32[Array, " n"], split: Array | int) -> Bool[Array, " n"]:
+    """Whether each fingerprint belongs to split number `split`. The shares are 8:1:1."""
+    return jnp.asarray(_SPLIT_OF_BUCKET)[mix(fingerprints) % len(_SPLIT_OF_BUCKET)] == split
+
+
+def partition_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
+    """Hashes which cells share a value, so relabelling the values changes nothing."""
+    rows, cells = solutions.shape
+    names = mix(jnp.arange(1, cells + 1, dtype=jnp.uint32))
+    sums = jnp.zeros((rows, 256), jnp.uint32).at[jnp.arange(rows)[:, None], solutions].add(names)
+    return mix(sums).sum(-1, dtype=jnp.uint32)
+
+
+def rectangle_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
+    """Hashes a Latin square's rectangles with corners `a b / b a`.
+
+    Relabelling, reordering rows or columns and transposing all keep such rectangles, and the hash
+    only adds over rows and columns. So all of Sudoku's symmetries leave it unchanged.
+    """
+    side = math.isqrt(solutions.shape[-1])
+    grid = solutions.T.reshape(side, side, -1)  # The batch comes last, to be vectorised.
+    corners = jnp.zeros_like(grid)  # For each cell, the rectangles that have a corner there.
+    for shift in range(1, side):
+        other = jnp.roll(grid, shift, axis=0)
+        crossed = (grid[:, None] == other[:, :, None]) & (other[:, None] == grid[:, :, None])
+        corners += crossed.sum(1, dtype=jnp.uint8)
+    cell = mix(corners.astype(jnp.uint32) + 1)
+    line = mix(cell.sum(0, keepdims=True, dtype=jnp.uint32))
+    line += mix(cell.sum(1, keepdims=True, dtype=jnp.uint32))
+    return mix(cell + line).sum((0, 1), dtype=jnp.uint32)
