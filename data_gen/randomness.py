@@ -39,14 +39,14 @@ def bits(seeds: Seeds, size: int) -> UInt32[Array, "*batch size"]:
     return mix(mix(seeds[..., :1] + counters) ^ seeds[..., 1:])
 
 
-def ranks(keys: UInt32[Array, "*batch size"]) -> Int32[Array, "*batch size"]:
-    """How many of a row's keys, which must all differ, are smaller than each."""
-    if keys.shape[-1] > _MOST_RANKED:
-        return jnp.argsort(jnp.argsort(keys)).astype(jnp.int32)
-    keys = jax.lax.optimization_barrier(keys)
-    return (keys[..., None, :] < keys[..., :, None]).sum(-1, dtype=jnp.int32)
-
-
 def permutation(seeds: Seeds, size: int) -> Int32[Array, "*batch size"]:
-    """A uniform permutation of `range(size)` for each seed."""
-    return ranks(bits(seeds, size))
+    """A uniform permutation of `range(size)` for each seed: the ranks of random words."""
+    words = bits(seeds, size)
+    if size > _MOST_RANKED:
+        return jnp.argsort(jnp.argsort(words)).astype(jnp.int32)
+
+    def count(ranks: Array, word: Array) -> tuple[Array, None]:
+        return ranks + (word[..., None] < words), None
+
+    zeros = jnp.zeros(words.shape, jnp.int32)
+    return jax.lax.scan(count, zeros, jnp.moveaxis(words, -1, 0), unroll=9)[0]

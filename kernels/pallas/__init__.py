@@ -1,0 +1,88 @@
+"""The Pallas back end for 9x9 Sudoku: a puzzle in each lane of a GPU or a TPU.
+
+It has been interpreted on a CPU and lowered for both, and has not run on either.
+"""
+
+import functools
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, UInt8, UInt32
+
+from rmdc.kernels.contract import Propagated, Solved
+from rmdc.kernels.pallas import refill, rules
+from rmdc.kernels.pallas.launch import Rows, Table, launch
+from rmdc.kernels.pallas.rules import BAND_CELLS, BANDS, DIGITS, GRID_WORDS
+from rmdc.kernels.problem import Problem
+
+Boards = UInt8[Array, "batch 81"]
+Masks = UInt32[Array, "batch 81"]
+
+
+def check(boards: Boards, clues: Boards | None, *, problem: Problem) -> Bool[Array, " batch"]:
+    is_right = (boards != 0) & (legal_sets(boards, problem=problem) != 0)
+    if clues is not None:
+        is_right &= (clues == 0) | (clues == boards)
+    return is_right.all(-1)
+
+
+def legal_sets(boards: Boards, *, problem: Problem) -> Masks:
+    start = _candidates(boards, None)
+    tables = [_to_words(start), _to_words(jnp.where(boards == 0, 0, start))]
+    return _to_masks(*launch(_legal_sets_kernel, tables, [GRID_WORDS]))
+
+
+def propagate(
+    boards: Boards, allowed: Masks | None, *, problem: Problem, hidden_singles: bool
+) -> Propagated:
+    kernel = functools.partial(_propagate_kernel, hidden_singles=hidden_singles)
+    masks = _to_masks(*launch(kernel, [_to_words(_candidates(boards, allowed))], [GRID_WORDS]))
+    return Propagated(masks, masks[:, 0] == 0)
+
+
+def solve(
+    boards: Boards,
+    allowed: Masks | None,
+    *,
+    problem: Problem,
+    limit: int,
+    budget: int,
+    reference_rule: bool,
+) -> Solved:
+    del reference_rule  # It is the only rule here.
+    results = refill.search_all(_to_words(_candidates(boards, allowed)), limit, budget)
+    _, count, guesses = results[:3]
+    return Solved(count, _to_masks(results[3:]).astype(jnp.uint8), guesses)
+
+
+def _legal_sets_kernel(grid: Rows, clues: Rows, result: Rows) -> None:
+    for first in range(0, GRID_WORDS, BANDS):
+        result.write(rules.unseen(grid.read(BANDS, first), clues.read(BANDS, first)), first)
+
+
+def _propagate_kernel(grid: Rows, result: Rows, *, hidden_singles: bool) -> None:
+    start = rules.as_grid(grid.read(GRID_WORDS))
+    result.write(rules.as_words(rules.fixpoint(start, hidden_singles)))
+
+
+def _candidates(boards: Boards, allowed: Masks | None) -> Masks:
+    # A byte above 9 becomes a bit that `_to_words` leaves out, and so a cell without candidates.
+    clues = jnp.uint32(1) << jnp.minimum(boards - 1, DIGITS).astype(jnp.uint32)
+    masks = jnp.where(boards == 0, jnp.uint32((1 << DIGITS) - 1), clues)
+    return masks if allowed is None else masks & allowed
+
+
+def _to_words(masks: Masks) -> Table:
+    """From a word of digits for each cell to a word of cells for each digit and band."""
+    by_band = masks.T.reshape(BANDS, BAND_CELLS, len(masks)).astype(jnp.int32)
+    digits, cells = (jnp.arange(size, dtype=jnp.int32) for size in (DIGITS, BAND_CELLS))
+    bits = (by_band >> digits[:, None, None, None] & 1) << cells[:, None]
+    return bits.sum(2, dtype=jnp.int32).reshape(GRID_WORDS, len(masks))
+
+
+def _to_masks(words: Table) -> Masks:
+    """The inverse of `_to_words`, for any number of bits a cell."""
+    places, batch = len(words) // BANDS, words.shape[1]
+    shifts, cells = (jnp.arange(size, dtype=jnp.int32) for size in (places, BAND_CELLS))
+    bits = words.reshape(places, BANDS, 1, batch) >> cells[:, None] & 1
+    masks = (bits << shifts[:, None, None, None]).sum(0, dtype=jnp.uint32)
+    return masks.reshape(BANDS * BAND_CELLS, batch).T

@@ -1,0 +1,90 @@
+"""Runs one kernel body on a GPU, on a TPU or in the interpreter: all that differs between them.
+
+Arrays are `int32[row, lane]`. The body sees a block of lanes and treats each on its own.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import mosaic_gpu as plgpu
+from jaxtyping import Array, Int32
+
+Table = Int32[Array, "row lane"]
+Body = Callable[..., None]
+
+WIDTH = 128  # A GPU's warpgroup, and the lanes of a TPU's vector.
+_TPU_SUBLANES = 8
+
+
+class Rows(NamedTuple):
+    """A block's part of a table."""
+
+    ref: Any
+    lanes: Any = ...
+
+    def read(self, count: int, first: Array | int = 0) -> list[Array]:
+        return [self.ref[first + row, self.lanes] for row in range(count)]
+
+    def write(self, words: Sequence[Array], first: Array | int = 0) -> None:
+        for row, word in enumerate(words):
+            self.ref[first + row, self.lanes] = word
+
+
+def launch(body: Body, tables: Sequence[Table], out_rows: Sequence[int]) -> list[Table]:
+    """Calls `body` with the `Rows` of each table, then of each output. Spare lanes hold 0."""
+    if tables[0].shape[1] == 0:
+        return [jnp.zeros((rows, 0), jnp.int32) for rows in out_rows]
+    return jax.lax.platform_dependent(
+        *tables,
+        cuda=functools.partial(_on_gpu, body, out_rows),
+        tpu=functools.partial(_in_tiles, body, out_rows, _TPU_SUBLANES, False),
+        default=functools.partial(_in_tiles, body, out_rows, 1, True),
+    )
+
+
+def _on_gpu(body: Body, out_rows: Sequence[int], *tables: Table) -> list[Table]:
+    """A thread for each lane. It reads and writes global memory, next to its neighbours."""
+    padded = [_padded(table, WIDTH) for table in tables]
+    lanes = padded[0].shape[1]
+
+    def kernel(*refs: Any) -> None:
+        block = pl.ds(jax.lax.axis_index("block") * WIDTH, WIDTH)
+        body(*(Rows(ref, block) for ref in refs))
+
+    results = plgpu.kernel(
+        kernel,
+        out_type=[jax.ShapeDtypeStruct((rows, lanes), jnp.int32) for rows in out_rows],
+        grid=(lanes // WIDTH,),
+        grid_names=("block",),
+        compiler_params=plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Lane),
+    )(*padded)
+    return [result[:, : tables[0].shape[1]] for result in results]
+
+
+def _in_tiles(
+    body: Body, out_rows: Sequence[int], sublanes: int, interpret: bool, *tables: Table
+) -> list[Table]:
+    """Each word is a `sublanes` x WIDTH tile: on a TPU, one vector register."""
+    tiled = [_padded(table, sublanes * WIDTH).reshape(len(table), -1, WIDTH) for table in tables]
+    height = tiled[0].shape[1]
+
+    def spec(rows: int) -> pl.BlockSpec:
+        return pl.BlockSpec((rows, sublanes, WIDTH), lambda block: (0, block, 0))
+
+    results = pl.pallas_call(
+        lambda *refs: body(*map(Rows, refs)),
+        out_shape=[jax.ShapeDtypeStruct((rows, height, WIDTH), jnp.int32) for rows in out_rows],
+        grid=(height // sublanes,),
+        in_specs=[spec(len(table)) for table in tables],
+        out_specs=[spec(rows) for rows in out_rows],
+        interpret=interpret,
+    )(*tiled)
+    return [result.reshape(len(result), -1)[:, : tables[0].shape[1]] for result in results]
+
+
+def _padded(table: Table, block: int) -> Table:
+    return jnp.pad(table, ((0, 0), (0, -table.shape[1] % block)))
