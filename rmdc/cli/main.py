@@ -116,6 +116,12 @@ def _help(command: ModuleType, flag_values: flags.FlagValues) -> str:
     for name in flag_values:
         flag = flag_values[name]
         has_default = flag.default not in (None, [], "") and flag.default is not False
-        lines.append(f"  --{name}" + (f" (default: {flag.default})" if has_default else ""))
-        lines.append(textwrap.indent(textwrap.fill(flag.help or "", 90), " " * 6))
+        choices = (
+            "=" + "|".join(values) if (values := getattr(flag.parser, "enum_values", ())) else ""
+        )
+        lines.append(
+            f"  --{name}{choices}" + (f" (default: {flag.default})" if has_default else "")
+        )
+        text = (flag.help or "").removeprefix(f"<{choices[1:]}>: ")  # absl's list of the choices.
+        lines.append(textwrap.indent(textwrap.fill(text, 90), " " * 6))
     return "\n".join(lines)

@@ -1,0 +1,88 @@
+"""Reads puzzles as people keep them. Importing this needs no JAX.
+
+>>> read_all("3102200002100320").boards.shape
+(1, 16)
+"""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from rmdc.data_gen.reading import graphs, grids, layout, records, table
+from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading.rules import chosen_problem
+from rmdc.data_gen.reading.source import Source, open_source
+from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
+
+__all__ = ["Batch", "chosen_problem", "read_all", "read_puzzles"]
+
+
+def read_puzzles(
+    source: str | os.PathLike[str],
+    problem_name: str | Problem | None = None,
+    *,
+    colours: int | None = None,
+    solutions: bool = True,
+) -> Iterator[Batch]:
+    """Streams the puzzles of one source, in order, in batches that share a problem.
+
+    Args:
+      source: A path, "-" for standard input, or the text of the puzzles.
+      problem_name: A name or a `Problem`. By default, Sudoku of the size that the boards have.
+      colours: How many colours a DIMACS graph gets. A graph is one puzzle with no clues.
+      solutions: Whether to read a solution column. Its boards must be full and keep the clues.
+
+    Raises:
+      InputError: At a line that cannot be read, or if there is no puzzle at all.
+    """
+    problem = chosen_problem(problem_name, colours=colours)
+    with open_source(source) as text:
+        count = 0
+        for batch in _batches(text, problem, colours, solutions):
+            _check_solutions(text, batch)
+            if len(batch.boards):
+                count += len(batch.boards)
+                yield batch
+        if not count:
+            raise InputError(f"{text.name} has no puzzles")
+
+
+def read_all(
+    source: str | os.PathLike[str],
+    problem_name: str | Problem | None = None,
+    *,
+    colours: int | None = None,
+    solutions: bool = True,
+) -> Batch:
+    """As `read_puzzles`, in one batch."""
+    batches = read_puzzles(source, problem_name, colours=colours, solutions=solutions)
+    return Batch.joined(list(batches))
+
+
+def _batches(
+    source: Source, problem: Problem | None, colours: int | None, solutions: bool
+) -> Iterator[Batch]:
+    if graphs.matches(source):
+        if problem:
+            raise InputError(f"{source.name} is a graph, so it takes no --problem or --regions")
+        graph = graphs.read(source, colours)
+        return iter([Batch.from_bytes(graph, [bytes(graph.cells)], [1])])
+    if colours is not None and problem is None:
+        raise InputError(f"--colours is for DIMACS graphs, and {source.name} is not one")
+    if records.matches(source):
+        return records.read(source, problem, solutions)
+    problem, width = layout.detect(source, problem)
+    return grids.read(source, problem, width) if width else table.read(source, problem, solutions)
+
+
+def _check_solutions(source: Source, batch: Batch) -> None:
+    if batch.solutions is None:
+        return
+    wrong = (batch.solutions == 0) | ((batch.boards != 0) & (batch.boards != batch.solutions))
+    wrong &= batch.solutions.any(axis=1, keepdims=True)
+    if wrong.any():
+        row, cell = np.argwhere(wrong)[0]
+        fault = "differs from the clue" if batch.solutions[row, cell] else "has a blank"
+        raise source.error(int(batch.lines[row]), f"the solution {fault} in cell {cell + 1}")

@@ -1,0 +1,169 @@
+"""Boards written cell by cell: plain or boxed grids, and ranges from a spreadsheet.
+
+Titles may stand between grids, and rules and blank lines anywhere.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rmdc.data_gen.reading import cells, symbols
+from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading.source import Source, is_ignored
+from rmdc.kernels.problem import Problem
+
+_BATCH_CELLS = 1 << 17
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    after_gap: bool
+
+
+def read(source: Source, problem: Problem, width: int) -> Iterator[Batch]:
+    reader = _Reader(source, problem, width)
+    boards = ((reader.board(grid), grid[0].line) for grid in reader.grids())
+    while some := list(itertools.islice(boards, max(1, _BATCH_CELLS // problem.cells))):
+        yield Batch.from_bytes(problem, *zip(*some, strict=True))
+
+
+class _Reader:
+    def __init__(self, source: Source, problem: Problem, width: int):
+        self.source, self.problem, self.width = source, problem, width
+        self.height = problem.cells // width
+        rows = [cells.split(line.text) for line in source.head]
+        # Only where blanks are empty cells can an empty row be part of a grid.
+        self.has_empty_rows = self.height > 1 and any(
+            0 < sum(map(bool, row)) < width for row in rows if self._is_whole_row(row)
+        )
+
+    def grids(self) -> Iterator[list[_Row]]:
+        for is_title, run in itertools.groupby(self._rows(), lambda row: row is None):
+            if not is_title:
+                rows = (row for row in run if row)
+                yield from self._placed(list(rows)) if self.has_empty_rows else self._stacked(rows)
+
+    def board(self, grid: list[_Row]) -> bytes:
+        start = self._first_column(grid)
+        board, seen = bytearray(), set()
+        for row in grid:
+            written = row.cells[start : start + self.width] if any(row.cells) else [""] * self.width
+            values = bytes(map(cells.value, written))
+            if max(values) > self.problem.values:
+                column = next(i for i, value in enumerate(values) if value > self.problem.values)
+                found = f"column {column + 1} has {symbols.quoted(written[column])}"
+                raise self.source.error(row.line, f"{found}; {symbols.allowed(self.problem)}")
+            board += values
+            seen.update(written)
+        if self.problem.values > 9 and "0" in seen and seen & {".", "", "-1"}:
+            raise self.source.error(grid[0].line, f"the grid {symbols.ZERO_IS_AMBIGUOUS}")
+        return bytes(board)
+
+    def _rows(self) -> Iterator[_Row | None]:
+        """The source's rows, and None for each title."""
+        after_gap = False
+        preamble = self._preamble()
+        for number, text in self.source.lines():
+            row = cells.split(text)
+            is_empty = not any(row) and not (self.has_empty_rows and len(row) >= self.width)
+            if is_ignored(text) or is_empty or number in preamble:
+                after_gap = True
+            elif cells.is_rule(text):
+                continue
+            elif self._is_title(text, row):
+                yield None
+            else:
+                if any(row) and not self._is_whole_row(row):
+                    hint = symbols.lost_zeros_hint(text.strip(), self.width)
+                    raise self.source.error(
+                        number,
+                        f"the row {symbols.quoted(text.strip())} has {len(row)} cells, expected "
+                        f"{self.width}{hint}. For another size of board, give --problem",
+                    )
+                yield _Row(number, row, after_gap)
+                after_gap = False
+
+    def _preamble(self) -> list[int]:
+        """The two lines that open an `inst*.txt` file: the box size, and a number to skip."""
+        lines = self.source.head[:2]
+        numbers = [line.text.strip(' \t,;"') for line in lines]
+        if len(lines) == 2 and all(re.fullmatch("-?[0-9]{1,3}", number) for number in numbers):
+            return [line.number for line in lines if int(numbers[0]) ** 2 == self.width]
+        return []
+
+    def _is_title(self, text: str, row: list[str]) -> bool:
+        valid = sum(cells.value(cell) <= self.problem.values for cell in row if cell)
+        if valid * 3 >= self.width * 2 or not any(row):
+            return False
+        if any(symbols.apparent_length(word) >= self.width for word in cells.words(text)):
+            return False
+        return re.search(r"[^\W\d]{2}", text) is not None or valid == 0
+
+    def _is_whole_row(self, row: list[str]) -> bool:
+        """Whether the row is as wide as a grid, but for empty columns around it."""
+        filled = [column for column, cell in enumerate(row) if cell]
+        return bool(filled) and filled[-1] - filled[0] < self.width <= len(row)
+
+    def _stacked(self, rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+        """Cuts rows into grids. A paragraph may be part of a grid or several, but not both."""
+        grid: list[_Row] = []
+        for row in rows:
+            if len(grid) == self.height:
+                gaps = [index for index, each in enumerate(grid) if index and each.after_gap]
+                if gaps and not row.after_gap:
+                    raise self._wrong_height(grid[: gaps[-1]])
+                yield grid
+                grid = []
+            grid.append(row)
+        if len(grid) < self.height:
+            raise self._wrong_height(grid)
+        yield grid
+
+    def _placed(self, rows: list[_Row]) -> Iterator[list[_Row]]:
+        """As `_stacked`, where an empty row may be part of a grid or stand between two."""
+        filled = [any(row.cells) for row in rows]
+        # ways[i] counts, up to 2, the ways to cover the filled rows from i on with whole grids.
+        ways = [0] * len(rows) + [1] + [0] * self.height
+        for i in reversed(range(len(rows))):
+            starting_here = ways[i + self.height] if any(filled[i : i + self.height]) else 0
+            ways[i] = min(2, starting_here + (0 if filled[i] else ways[i + 1]))
+        if not ways[0]:
+            yield from self._stacked(rows)  # Names the grid that is short.
+        kept, i = [], 0
+        while i < len(rows):
+            if filled[i] or not ways[i + 1]:
+                kept += rows[i : i + self.height]
+                i += self.height
+            elif ways[i + self.height] and any(filled[i : i + self.height]):
+                raise self.source.error(
+                    rows[i].line,
+                    "cannot tell whether this empty row belongs to the grid below; "
+                    "write 0 in a cell of each empty row that belongs to a grid",
+                )
+            else:
+                i += 1
+        yield from self._stacked(kept) if kept else ()
+
+    def _first_column(self, grid: list[_Row]) -> int:
+        rows = [row.cells for row in grid if any(row.cells)]
+        if all(len(row) == self.width for row in rows):
+            return 0
+        filled = [column for row in rows for column, cell in enumerate(row) if cell]
+        first = max(0, max(filled) + 1 - self.width)
+        last = min(min(filled), min(map(len, rows)) - self.width)
+        if first != last:
+            raise self.source.error(
+                grid[0].line,
+                f"cannot tell which {self.width} of {max(map(len, rows))} columns hold the grid "
+                "that starts here; remove the others",
+            )
+        return first
+
+    def _wrong_height(self, grid: list[_Row]) -> Exception:
+        return self.source.error(
+            grid[0].line,
+            f"the grid that starts here ends on line {grid[-1].line}, after {len(grid)} of its "
+            f"{self.height} rows",
+        )

@@ -1,0 +1,54 @@
+"""The problem that a user chose with --problem, --regions or --colours."""
+
+import math
+import os
+import re
+
+from rmdc.data_gen import problems
+from rmdc.data_gen.reading import cells, graphs
+from rmdc.data_gen.reading.source import open_source
+from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
+
+
+def chosen_problem(
+    problem: str | Problem | None,
+    regions: str | os.PathLike[str] | None = None,
+    colours: int | None = None,
+) -> Problem | None:
+    """A problem by name, from a graph's file or from a region map; None leaves it to the source."""
+    if regions is not None:
+        if problem not in (None, "jigsaw"):
+            raise InputError("--regions describes a jigsaw Sudoku, so it takes no other --problem")
+        return _jigsaw(regions)
+    if not isinstance(problem, str):
+        return problem
+    if problem.lower().endswith(".col"):
+        with open_source(problem) as source:
+            return graphs.read(source, colours)
+    if problems.graphs_named(problem):
+        if colours is not None:
+            return None
+        raise InputError(
+            f"--problem={problem} names no graph; give a DIMACS file and --colours, either as the "
+            "input or as --problem=GRAPH.col"
+        )
+    return problems.problem_named(problem)
+
+
+def _jigsaw(regions: str | os.PathLike[str]) -> Problem:
+    """Reads a label for each cell, from a file or from the string itself."""
+    is_file = not isinstance(regions, str) or os.path.lexists(regions) or "." in regions
+    if is_file:
+        with open_source(regions) as source:
+            name, rows = source.name, [line.text for line in source.head]
+    else:
+        name, rows = "--regions", str(regions).splitlines()
+    words = re.findall(r"\w+", " ".join(row for row in rows if not cells.is_rule(row)))
+    is_spaced = len(set(words)) == math.sqrt(len(words)) or max(map(len, words), default=0) <= 2
+    try:
+        if not words:
+            raise InputError("the region map is empty")
+        return problems.jigsaw(words if is_spaced else "".join(words))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

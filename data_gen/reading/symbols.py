@@ -1,0 +1,95 @@
+"""A board as text: one symbol a cell, 1-9 then A-W, with `.` or `0` for a blank."""
+
+import re
+
+import numpy as np
+
+from rmdc.kernels.problem import Problem
+
+SYMBOLS = ".123456789ABCDEFGHIJKLMNOPQRSTUVW"
+INVALID = 255
+VALUE_OF = {"0": 0} | {s: v for v, symbol in enumerate(SYMBOLS) for s in (symbol, symbol.lower())}
+_VALUE_OF_BYTE = bytes(VALUE_OF.get(chr(byte), INVALID) for byte in range(256))
+_SYMBOL_OF_VALUE = SYMBOLS.encode().ljust(256, b"?")
+_ROUNDED = re.compile(r"(?:\d[.,])?\d+[eE]\+(\d\d\d?)")
+_NO_DIGITS = str.maketrans("", "", ".0123456789")
+
+ZERO_IS_AMBIGUOUS = "has both . and 0, but 0 is a blank: write the values as 1-9, then A, B, ..."
+
+
+def decode(text: str) -> bytes:
+    """Each symbol's value, or INVALID."""
+    return text.encode("ascii", "replace").translate(_VALUE_OF_BYTE)
+
+
+def decode_array(symbols: np.ndarray) -> np.ndarray:
+    """As `decode`, for an array of ASCII codes."""
+    return _translate(symbols, _VALUE_OF_BYTE)
+
+
+def encode_array(boards: np.ndarray) -> np.ndarray:
+    """The ASCII code of each cell's symbol."""
+    if boards.max(initial=0) > 9:
+        return _translate(boards, _SYMBOL_OF_VALUE)
+    # Arithmetic is vectorised, which a look-up is not. "." is two codes before "0".
+    return (boards | np.uint8(ord("0"))) - (boards == 0).view(np.uint8) * np.uint8(2)
+
+
+def to_text(board: np.ndarray) -> str:
+    """One board on one line.
+
+    >>> to_text(np.array([1, 0, 12]))
+    '1.C'
+    """
+    return np.asarray(board, np.uint8).tobytes().translate(_SYMBOL_OF_VALUE).decode()
+
+
+def apparent_length(word: str) -> int:
+    """How many cells `word` seems meant to have, damaged or not; 0 if it is unlike a board."""
+    if rounded := _ROUNDED.fullmatch(word):
+        return int(rounded[1]) + 1
+    others = word.translate(_NO_DIGITS)
+    if len(word) > 150:  # Only a large board has many letters.
+        return len(word) if decode(word).count(INVALID) * 5 <= len(word) else 0
+    has_foreign_blank = len(set(others)) == 1 and others != word
+    return len(word) if len(others) * 5 <= len(word) or has_foreign_blank else 0
+
+
+def fault(word: str, problem: Problem) -> str | None:
+    """Why `word` is not a board of `problem`, worded to follow "the puzzle"; None if it is one."""
+    if not word:
+        return "is missing"
+    if _ROUNDED.fullmatch(word):
+        return (
+            f"is {word}: a spreadsheet took it for a number and rounded its cells away to "
+            "scientific notation. Import the original file with that column as text"
+        )
+    values = decode(word)
+    if len(word) != problem.cells:
+        problem_found = f"{quoted(word)} has {len(word)} cells, expected {problem.cells}"
+        return problem_found + lost_zeros_hint(word, problem.cells)
+    if max(values) > problem.values:
+        cell = next(cell for cell, value in enumerate(values) if value > problem.values)
+        return f"has {word[cell]!r} in cell {cell + 1}; {allowed(problem)}"
+    if problem.values > 9 and "0" in word and "." in word:
+        return ZERO_IS_AMBIGUOUS
+    return None
+
+
+def lost_zeros_hint(word: str, length: int) -> str:
+    could_have = len(word) < length and word.isdecimal() and word[0] != "0"
+    return " (did a spreadsheet drop its leading zeros?)" if could_have else ""
+
+
+def allowed(problem: Problem) -> str:
+    last = SYMBOLS[problem.values]
+    values = f"1-{last}" if problem.values <= 9 else f"1-9 or A-{last}"
+    return f"a cell is {values}, or . or 0 for a blank"
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 30 else f"{text[:24]} [...]")
+
+
+def _translate(array: np.ndarray, table: bytes) -> np.ndarray:
+    return np.frombuffer(bytearray(array.data).translate(table), np.uint8).reshape(array.shape)

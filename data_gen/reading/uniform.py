@@ -1,0 +1,64 @@
+"""The fast path of `table`: takes the plainly sound lines of a chunk at once, with NumPy."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rmdc.data_gen.reading import symbols
+from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading.columns import Columns
+from rmdc.data_gen.reading.source import Chunk, Line
+from rmdc.kernels.problem import Problem
+
+_NEWLINE = ord("\n")
+
+
+def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[Line]]:
+    """The lines that need no judgement, and all the others. The chunk has no quotes."""
+    data = chunk.text.encode(errors="replace")
+    # Padding lets a field at the very end be cut out at full length.
+    codes = np.frombuffer(data + b"\n" * (problem.cells + 1), np.uint8)
+    ends = np.flatnonzero(codes[: len(data)] == _NEWLINE)
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    delimiter = ord(columns.delimiter or " ")
+    has_later_column = columns.puzzle or columns.solution is not None
+    delimiters = np.flatnonzero(codes == delimiter) if has_later_column else ends[:0]
+    delimiters = np.append(delimiters, len(data) - 1)
+
+    def column(index: int) -> tuple[np.ndarray, np.ndarray]:
+        at = starts
+        if index:
+            before = np.searchsorted(delimiters, starts) + index - 1
+            at = delimiters.take(before, mode="clip") + 1
+        boards, is_board = _decode(sliding_window_view(codes, problem.cells)[at], problem)
+        after = codes[at + problem.cells]
+        return boards, is_board & (at < ends) & ((after == delimiter) | (after == _NEWLINE))
+
+    boards, sound = column(max(columns.puzzle, 0))
+    solutions = None
+    if columns.solution is not None:
+        solutions, has_solution = column(max(columns.solution, 0))
+        sound &= has_solution
+    if has_later_column:  # The line could be a comment.
+        sound &= ~np.isin(codes[starts], list(b"#/ \t")) & (codes[starts] < 128)
+    if columns.delimiter is None:  # Words need judgement, unless they are a short note.
+        sound &= (ends - starts < 2 * problem.cells) & (not has_later_column)
+
+    batch = Batch(problem, boards, chunk.first_line + np.arange(len(starts)), solutions)
+    others = [
+        Line(chunk.first_line + i, data[starts[i] : ends[i]].decode())
+        for i in np.flatnonzero(~sound).tolist()
+    ]
+    return (batch.take(sound) if others else batch), others
+
+
+def _decode(fields: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The fields' values, and which fields are boards."""
+    is_dot = fields == ord(".")
+    if problem.values > 9:
+        boards = symbols.decode_array(fields)
+        has_two_blanks = is_dot.any(axis=1) & (fields == ord("0")).any(axis=1)
+        return boards, (boards.max(axis=1) <= problem.values) & ~has_two_blanks
+    boards = (fields - np.uint8(ord("0"))) * (~is_dot).view(np.uint8)
+    if boards.max() <= problem.values:  # The usual case, and far quicker than a maximum by row.
+        return boards, np.ones(len(boards), bool)
+    return boards, boards.max(axis=1) <= problem.values

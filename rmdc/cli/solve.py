@@ -1,0 +1,158 @@
+"""Solves puzzles with the model, with exact search, or with both.
+
+Usage: rmdc solve FILE|-|PUZZLE ... [FLAGS]
+
+Reads one puzzle a line, tables, grids, JSON and DIMACS graphs, from files, from standard input
+(-) or from the argument itself. A blank is . or 0. Writes a row per puzzle, in input order.
+
+  rmdc solve puzzles.csv --output=answers.csv
+  rmdc solve 1..4.4..2..3..1. --trace=thinking.html
+  rmdc solve graph.col --colours=5 --solver=exact
+"""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from absl import flags
+
+from rmdc.cli.formats import FORMATS, Format
+from rmdc.cli.output import open_output
+from rmdc.cli.progress import progress
+from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
+from rmdc.errors import InputError
+from rmdc.studies.sudoku import solver as solving
+from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver
+
+_SLOW_BATCH_CELLS = 81 * 1024  # Small enough that answers and progress keep coming.
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    def text(name: str, help: str) -> None:
+        flags.DEFINE_string(name, None, help, flag_values=flag_values)
+
+    def number(name: str, help: str) -> None:
+        flags.DEFINE_integer(name, None, help, flag_values=flag_values)
+
+    flags.DEFINE_enum(
+        "solver",
+        "auto",
+        SOLVERS,
+        "model is the network alone, exact is propagation and search, guided is exact search in "
+        "the network's order, and auto is the model, with exact search for the rest and the count.",
+        flag_values=flag_values,
+    )
+    flags.DEFINE_enum(
+        "format",
+        None,
+        list(FORMATS),
+        "Default: json for an --output that ends in .json, grid for one puzzle on a terminal, "
+        "and else csv.",
+        flag_values=flag_values,
+    )
+    text("output", "The file to write, in place of standard output.")
+    text("weights", "A .safetensors file or a work directory. Default: the shipped weights.")
+    text(
+        "problem",
+        "The rules: sudoku, sudoku4, sudoku6, sudoku16, sudoku25, diagonal, jigsaw, latin, "
+        "latin12, GRAPH.col or module:attribute. Default: Sudoku, sized by the boards.",
+    )
+    text("regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself.")
+    number("colours", "How many colours a DIMACS graph gets.")
+    flags.DEFINE_alias("colors", "colours", flag_values=flag_values)
+    number("budget", "Network evaluations a puzzle, for model and auto. Default: the model's own.")
+    number(
+        "max_guesses",
+        "Guesses a puzzle, after which exact search answers out_of_budget. Default: "
+        f"{solving.MAX_GUESSES}, or {solving.MAX_GUIDED_GUESSES} for guided.",
+    )
+    text("trace", "An HTML page to write, which steps through the model's work on one puzzle.")
+
+
+def run(flag_values: flags.FlagValues, args: list[str]) -> int:
+    options = flag_values
+    if not args:
+        raise InputError("solve needs a file, a puzzle, or - for standard input")
+    if options.trace is not None and options.solver not in ("auto", "model"):
+        raise InputError(f"--trace shows the model at work, not --solver={options.solver}")
+    if options.trace and Path(options.trace).resolve() == Path(options.output or "-").resolve():
+        raise InputError("--trace and --output need a file each")
+    solver = Solver(options.solver, options.weights, options.budget, options.max_guesses)
+    problem = chosen_problem(options.problem, options.regions, options.colours)
+    inputs = [*args, *filter(None, [options.regions, options.problem, options.weights])]
+    batches: Iterable[Batch] = (
+        batch
+        for source in args
+        for batch in read_puzzles(source, problem, colours=options.colours, solutions=False)
+    )
+
+    started = time.perf_counter()
+    with open_output(options.output, inputs) as stream:
+        first = list(itertools.islice(batches, 1))
+        is_single = len(args) == 1 and len(first[0].boards) == 1
+        if options.trace is not None:
+            if not is_single or list(itertools.islice(batches, 1)):
+                raise InputError("--trace takes one puzzle, and the input has more")
+            _write_trace(first[0], solver, options.trace, inputs)
+        chosen = options.format or _default_format(options.output, is_single and stream.isatty())
+        tally = _answer(itertools.chain(first, batches), solver, FORMATS[chosen], stream)
+    logging.getLogger(__name__).info(_summary(tally, solver, time.perf_counter() - started))
+    return 0
+
+
+def _default_format(output: str | None, is_for_reading: bool) -> str:
+    if output and output.lower().endswith(".json"):
+        return "json"
+    return "grid" if is_for_reading else "csv"
+
+
+def _write_trace(batch: Batch, solver: Solver, path: str, inputs: list[str]) -> None:
+    from rmdc.studies.sudoku import trace
+
+    with open_output(path, inputs) as stream:
+        frames = solver.model.trace(batch.boards[0], batch.problem, solver.budget)
+        stream.write(trace.page(frames, batch.boards[0], batch.problem).encode())
+
+
+def _answer(batches: Iterable[Batch], solver: Solver, form: Format, stream: BinaryIO) -> np.ndarray:
+    """Solves and writes every batch, and counts the answers by [solver, status]."""
+    tally = np.zeros((len(SOLVERS), len(STATUSES)), np.int64)
+    prefix = form.opening
+    with progress("solving", shown=not stream.isatty()) as advance:
+        for batch in _sized(batches, solver):
+            verdicts = solver(batch.boards, batch.problem)
+            stream.write(prefix)
+            stream.write(form.rows(batch, verdicts))
+            stream.flush()
+            prefix = form.between
+            pairs = verdicts.solver * len(STATUSES) + verdicts.status
+            tally += np.bincount(pairs, minlength=tally.size).reshape(tally.shape)
+            advance(len(batch.boards))
+    stream.write(form.closing)
+    return tally
+
+
+def _sized(batches: Iterable[Batch], solver: Solver) -> Iterator[Batch]:
+    for batch in batches:
+        is_quick = solver.name == "exact" and batch.problem.cells <= 81
+        size = len(batch.boards) if is_quick else max(1, _SLOW_BATCH_CELLS // batch.problem.cells)
+        for start in range(0, len(batch.boards), size):
+            yield batch.take(slice(start, start + size))
+
+
+def _summary(tally: np.ndarray, solver: Solver, seconds: float) -> str:
+    total = int(tally.sum())
+    counts = dict(zip(STATUSES, tally.sum(axis=0).tolist(), strict=True))
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    summary = f"{total:,} puzzle{'s' * (total != 1)} in {seconds:.2f} s: {statuses}."
+    if solver.name in ("auto", "model"):
+        alone = int(tally[SOLVERS.index("model")].sum()) - counts["unsolved"]
+        share = alone * 10_000 // total / 100  # Rounded down: 100% means every one.
+        summary += f" The model solved {alone:,} alone ({share:g}%)."
+    if counts["out_of_budget"]:
+        summary += f" Raise --max_guesses from {solver.max_guesses} to search further."
+    return summary

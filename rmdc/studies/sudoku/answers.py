@@ -1,0 +1,118 @@
+"""`rmdc.solve`: the command's job, from Python."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rmdc.data_gen import reading
+from rmdc.data_gen.reading import arrays, cells, layout, source, symbols
+from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver
+
+if TYPE_CHECKING:
+    from rmdc.studies.sudoku.model import Model
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Answer:
+    """One row of `rmdc solve`."""
+
+    puzzle: str
+    solution: str | None
+    status: str
+    solver: str
+    steps: int
+
+    @property
+    def board(self) -> np.ndarray | None:
+        """The solution as `uint8[cells]`."""
+        return np.array(list(symbols.decode(self.solution)), np.uint8) if self.solution else None
+
+
+def solve(
+    puzzles: Any,
+    solver: str = "auto",
+    *,
+    weights: "str | Path | Model | None" = None,
+    problem: str | Problem | None = None,
+    regions: str | Path | None = None,
+    colours: int | None = None,
+    budget: int | None = None,
+    max_guesses: int | None = None,
+) -> Answer | list[Answer]:
+    """Solves one puzzle or many. The keywords are the flags of `rmdc solve`.
+
+    Args:
+      puzzles: Text in any format that the command reads, a path, a list of strings, or an array
+        or nested list of numbers, with 0 for a blank.
+
+    Returns:
+      An `Answer` for the text or the array of one puzzle. A list of them, in order, for a file
+      and for any collection of puzzles.
+
+    Raises:
+      InputError: If the input cannot be read. A puzzle with no solution is not an error.
+    """
+    run = Solver(solver, weights, budget, max_guesses)
+    batches, is_single = _read(puzzles, reading.chosen_problem(problem, regions, colours), colours)
+    answers = []
+    for batch in batches:
+        verdicts = run(batch.boards, batch.problem)
+        for board, solution, status, found_by, steps in zip(batch.boards, *verdicts, strict=True):
+            text = symbols.to_text(solution) if solution[0] else None
+            answers.append(
+                Answer(
+                    symbols.to_text(board), text, STATUSES[status], SOLVERS[found_by], int(steps)
+                )
+            )
+    return answers[0] if is_single and len(answers) == 1 else answers
+
+
+def _read(
+    puzzles: Any, problem: Problem | None, colours: int | None
+) -> tuple[list[reading.Batch], bool]:
+    """The boards, and whether they came in the form of a single puzzle."""
+    if isinstance(puzzles, str | os.PathLike):
+        batches = reading.read_puzzles(puzzles, problem, colours=colours, solutions=False)
+        return list(batches), isinstance(puzzles, str) and source.is_typed(puzzles)
+    if isinstance(puzzles, Iterator):
+        puzzles = list(puzzles)
+    items = np.asarray(puzzles, dtype=object) if not hasattr(puzzles, "dtype") else puzzles
+    if items.shape[:1] == (0,):
+        return [], False
+    if items.ndim == 1 and all(isinstance(item, str) for item in items):
+        return _read_strings(list(items), problem)
+    batch, is_single = arrays.read(puzzles, problem)
+    return [batch], is_single
+
+
+def _read_strings(
+    items: Sequence[str], problem: Problem | None
+) -> tuple[list[reading.Batch], bool]:
+    """Each string is one puzzle, unless together they are the rows of one grid."""
+    problems = layout.candidates(problem)
+    is_square = all(len(cells.split(item)) == len(items) for item in items)
+    if is_square and len(items) in map(layout.side_of, problems):
+        return [reading.read_all("\n".join(items), problem, solutions=False)], True
+
+    def read_one(index: int, item: str) -> reading.Batch:
+        likeliest = layout.nearest(problems, len(item))
+        if not symbols.fault(item, likeliest):
+            return reading.Batch.from_bytes(likeliest, [symbols.decode(item)], [1])
+        try:
+            batch = reading.read_all(item + "\n", problem, solutions=False)
+        except InputError as error:
+            raise InputError(f"item {index} of the list: {error}") from None
+        if len(batch.boards) > 1:
+            raise InputError(f"item {index} of the list holds {len(batch.boards)} puzzles")
+        return batch
+
+    singles = (read_one(index, item) for index, item in enumerate(items))
+    runs = itertools.groupby(singles, lambda batch: batch.problem)
+    return [reading.Batch.joined(list(run)) for _, run in runs], False
