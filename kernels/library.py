@@ -24,3 +24,8 @@ def threads() -> int:
     if not asked.isdecimal() or int(asked) < 1:
         raise InputError(f"RMDC_THREADS must be a whole number from 1, got {asked!r}")
     return int(asked)
+
+
+def portable() -> bool:
+    """Whether `RMDC_PORTABLE=1` asks for the code that needs no vector extensions."""
+    return os.environ.get("RMDC_PORTABLE") == "1"

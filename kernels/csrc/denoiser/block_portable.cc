@@ -1,0 +1,3 @@
+#include "block.h"
+
+void rmdc::denoiser::RunPortable(const Job& job) { Run(job); }

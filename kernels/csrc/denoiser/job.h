@@ -1,0 +1,55 @@
+// One board's share of a call, as plain pointers, so that files built for wider instructions
+// instantiate nothing that the linker could hand to the portable path.
+#pragma once
+
+#include <cstdint>
+
+namespace rmdc::denoiser {
+
+enum Mark : int8_t { kOpen = 0, kChosen = 1, kExcluded = 2 };
+
+constexpr int kHeads = 3;
+constexpr int kPaddedHeads = 8;
+constexpr int kTileRows = 6;  // Rows of one matrix tile. Node and group counts are padded to it.
+
+// The open candidates of a board (nodes), and the groups that hold at least one of them.
+struct Graph {
+  int nodes, padded_nodes, padded_groups;
+  const int32_t* candidate;   // [nodes]: cell * values + value
+  const int32_t* first_link;  // [padded_nodes + 1]: where a node's groups start in `links`
+  const int32_t* links;
+  const int32_t* kind;   // [padded_groups]: 1 if it has another size than a cell's own group
+  const float* settled;  // [padded_groups, 2]: how many members are chosen, and excluded
+};
+
+struct Job {
+  Graph graph;
+  int width, candidates, steps;
+  int reported;  // The heads of this many last steps are read or written.
+  const float* params;
+  const float* state;  // [candidates, width]
+  float* scratch;      // ScratchFloats() of them, aligned to 64 bytes
+
+  float* new_state;  // Forward outputs, zeroed by the caller.
+  float* heads;      // [reported, kHeads, candidates]
+
+  const float* d_new_state;
+  const float* d_heads;
+  float* d_params;  // Backward outputs, zeroed by the caller. Null asks for the forward pass.
+  float* d_state;
+};
+
+// The order is that of PARAMETER_ORDER in kernels/recurrence.py.
+template <int W>
+struct Params {
+  static constexpr int H = 2 * W;
+  float message[W * W], message_bias[W], settled[2 * W];
+  float group_in[W * H], group_bias[2 * H], group_out[H * H];
+  float own[W * H], own_bias[H], back[H * W], back_bias[W];
+  float gate[W], scale[W], heads[W * kPaddedHeads], heads_bias[kPaddedHeads];
+};
+
+void RunPortable(const Job& job);
+void RunAvx2(const Job& job);
+
+}  // namespace rmdc::denoiser

@@ -1,0 +1,75 @@
+"""What passes between a denoiser and the objectives and decoders that use it."""
+
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int8, Int32, UInt8
+
+# A candidate is one value in one cell. A masked cell is one with no chosen candidate.
+OPEN, CHOSEN, EXCLUDED = 0, 1, 2
+IMPOSSIBLE = -1e9  # Finite, so that a probability of zero times its logarithm is still zero.
+
+Board = UInt8[Array, "*batch cell"]
+Marks = Int8[Array, "*batch cell value"]
+
+
+class Beliefs(NamedTuple):
+    """Logits cover the values alone, so no decoder can emit the mask."""
+
+    logits: Float[Array, "*batch cell value"]
+    conflict: Float[Array, "*batch"]  # The logit of "no solution agrees with these marks".
+    merit: Float[Array, "*batch cell value"]  # How much a guess there would settle, either way.
+
+    def board(self) -> Board:
+        return (self.logits.argmax(-1) + 1).astype(jnp.uint8)
+
+    def last(self) -> "Beliefs":
+        """Of beliefs laid out as [board, step, ...], those of the last step."""
+        return jax.tree.map(lambda leaf: leaf[:, -1], self)
+
+
+class Denoise(Protocol):
+    """Applies a network's block `steps` times to a batch, and reports on the last `reported`.
+
+    The initial state is all zeros.
+    """
+
+    def __call__(
+        self,
+        groups: Int32[Array, "*board group member"],
+        marks: Marks,
+        state: Any,
+        steps: int,
+        reported: int,
+    ) -> tuple[Any, Beliefs]: ...
+
+
+def marks_of(board: Board, values: int) -> Marks:
+    cell = board[..., None]
+    settled = jnp.where(cell == jnp.arange(1, values + 1), CHOSEN, EXCLUDED)
+    return jnp.where(cell == 0, OPEN, settled).astype(jnp.int8)
+
+
+def board_of(marks: Marks) -> Board:
+    """The chosen values, with 0 for masked cells."""
+    return ((marks == CHOSEN) * jnp.arange(1, marks.shape[-1] + 1)).sum(-1).astype(jnp.uint8)
+
+
+def obeying(marks: Marks, logits: Float[Array, "*batch cell value"]) -> Array:
+    """Logits that agree with every mark, so that no decoder can change a clue."""
+    return jnp.where(marks == OPEN, logits, jnp.where(marks == CHOSEN, 0, IMPOSSIBLE))
+
+
+def select(which: Array, chosen: Any, otherwise: Any) -> Any:
+    """`jnp.where` on every leaf, with `which` matched against the leading axes."""
+
+    def pick(a: Array, b: Array) -> Array:
+        return jnp.where(which.reshape(which.shape + (1,) * (b.ndim - which.ndim)), a, b)
+
+    return jax.tree.map(pick, chosen, otherwise)
+
+
+def reset(which: Array, state: Any) -> Any:
+    """The state, with the boards in `which` back at the initial one."""
+    return select(which, jax.tree.map(jnp.zeros_like, state), state)
