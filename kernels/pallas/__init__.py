@@ -6,10 +6,11 @@ It has been interpreted on a CPU and lowered for both, and has not run on either
 import functools
 
 import jax.numpy as jnp
+from jax.experimental import pallas as pl
 from jaxtyping import Array, Bool, UInt8, UInt32
 
 from rmdc.kernels.contract import Propagated, Solved
-from rmdc.kernels.pallas import refill, rules
+from rmdc.kernels.pallas import refill, rules, search
 from rmdc.kernels.pallas.launch import Rows, Table, launch
 from rmdc.kernels.pallas.rules import BAND_CELLS, BANDS, DIGITS, GRID_WORDS
 from rmdc.kernels.problem import Problem
@@ -50,18 +51,18 @@ def solve(
 ) -> Solved:
     del reference_rule  # It is the only rule here.
     results = refill.search_all(_to_words(_candidates(boards, allowed)), limit, budget)
-    _, count, guesses = results[:3]
-    return Solved(count, _to_masks(results[3:]).astype(jnp.uint8), guesses)
+    solution = _to_masks(results[search.SOLUTION :]).astype(jnp.uint8)
+    return Solved(results[search.COUNT], solution, results[search.GUESSES])
 
 
 def _legal_sets_kernel(grid: Rows, clues: Rows, result: Rows) -> None:
-    for first in range(0, GRID_WORDS, BANDS):
+    @pl.loop(0, GRID_WORDS, step=BANDS)
+    def _(first: Array) -> None:
         result.write(rules.unseen(grid.read(BANDS, first), clues.read(BANDS, first)), first)
 
 
 def _propagate_kernel(grid: Rows, result: Rows, *, hidden_singles: bool) -> None:
-    start = rules.as_grid(grid.read(GRID_WORDS))
-    result.write(rules.as_words(rules.fixpoint(start, hidden_singles)))
+    rules.write_grid(result, rules.fixpoint(rules.read_grid(grid), hidden_singles))
 
 
 def _candidates(boards: Boards, allowed: Masks | None) -> Masks:

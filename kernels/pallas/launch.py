@@ -33,6 +33,9 @@ class Rows(NamedTuple):
         for row, word in enumerate(words):
             self.ref[first + row, self.lanes] = word
 
+    def copy(self, source: "Rows", first: int, end: Array | int) -> None:
+        pl.loop(first, end)(lambda row: self.write(source.read(1, row), row))
+
 
 def launch(body: Body, tables: Sequence[Table], out_rows: Sequence[int]) -> list[Table]:
     """Calls `body` with the `Rows` of each table, then of each output. Spare lanes hold 0."""

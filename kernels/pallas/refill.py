@@ -29,10 +29,10 @@ class _Pool(NamedTuple):
 def search_all(
     grids: Table, limit: int, budget: int, lanes: int = MAX_LANES, steps: int = STEPS_PER_LAUNCH
 ) -> Table:
-    """The first `search.RESULT_WORDS` words of each grid's finished `search.Lane`."""
+    """Each grid's finished state, up to the end of its solution."""
     batch = grids.shape[1]
     width = min(batch, lanes)
-    results = jnp.zeros((search.RESULT_WORDS, batch), jnp.int32)
+    results = jnp.zeros((search.GUESSED, batch), jnp.int32)
     if batch == 0:
         return results
     kernel = functools.partial(search.kernel, steps=steps, limit=limit, budget=budget)
@@ -40,13 +40,13 @@ def search_all(
     def started(puzzle: Array) -> Table:
         # Past the batch there are no candidates, which ends the search at its first step.
         grid = grids.at[:, puzzle].get(mode="fill", fill_value=0)
-        return jnp.pad(grid, ((search.LANE_WORDS - len(grid), 0), (0, 0)))
+        return jnp.pad(grid, ((search.GRID, 0), (0, 0)))
 
     def run(pool: _Pool) -> _Pool:
         lanes, levels = launch(kernel, pool[:2], [search.LANE_WORDS, search.LEVEL_WORDS])
-        is_free = lanes[0] == search.FINISHED
+        is_free = lanes[search.DEPTH] == search.FINISHED
         finished = jnp.where(is_free, pool.puzzle, batch)
-        results = pool.results.at[:, finished].set(lanes[: search.RESULT_WORDS], mode="drop")
+        results = pool.results.at[:, finished].set(lanes[: search.GUESSED], mode="drop")
         queued = pool.dealt + is_free.cumsum(dtype=jnp.int32)
         puzzle = jnp.where(is_free, queued - 1, pool.puzzle)
         lanes = jnp.where(is_free, started(puzzle), lanes)

@@ -7,13 +7,16 @@ neither GPU nor TPU kernels carry booleans through a loop well.
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int32
 
+from rmdc.kernels.pallas.launch import Rows
+
+T = TypeVar("T")
 Word = Int32[Array, "*lanes"]
 Cells = Sequence[Word]
 Grid = Sequence[Cells]
@@ -63,12 +66,32 @@ def select(mask: Word, where_set: Word, elsewhere: Word) -> Word:
     return where_set & mask | elsewhere & ~mask
 
 
-def as_grid(words: Sequence[Word]) -> Grid:
-    return [list(words[first : first + BANDS]) for first in range(0, len(words), BANDS)]
+def scan_digits(
+    visit: Callable[[Array, T, Cells], tuple[T, Cells]], carry: T, grid: Grid
+) -> tuple[T, Grid]:
+    """`lax.scan` over a grid. Registers cannot be indexed, so the grid rotates past the visitor."""
+
+    def rotate(digit: Array, state: tuple[T, Grid]) -> tuple[T, Grid]:
+        carry, (first, *rest) = state
+        carry, last = visit(digit, carry, first)
+        return carry, [*rest, last]
+
+    return lax.fori_loop(0, DIGITS, rotate, (carry, grid))
 
 
-def as_words(grid: Grid) -> list[Word]:
-    return [word for cells in grid for word in cells]
+def read_grid(rows: Rows, first: int = 0) -> Grid:
+    def read(digit: Array, _: None, __: Cells) -> tuple[None, Cells]:
+        return None, rows.read(BANDS, first + BANDS * digit)
+
+    return scan_digits(read, None, [rows.read(BANDS, first)] * DIGITS)[1]
+
+
+def write_grid(rows: Rows, grid: Grid, first: int = 0) -> None:
+    def write(digit: Array, _: None, cells: Cells) -> tuple[None, Cells]:
+        rows.write(cells, first + BANDS * digit)
+        return None, cells
+
+    scan_digits(write, None, grid)
 
 
 def tally_groups(cells: Cells) -> list[tuple[Tally, Tally, Tally]]:
@@ -94,10 +117,7 @@ def unseen(cells: Cells, placed: Cells) -> Cells:
 
 
 def sweep(progress: Progress, rounds: int, hidden_singles: bool) -> Progress:
-    """Applies singles to each digit in turn, `rounds` times over.
-
-    Registers cannot be indexed, so each visit takes the first digit and moves it to the back.
-    """
+    """Applies singles to each digit in turn, `rounds` times over, rotating as `scan_digits`."""
 
     def visit(_: Array, progress: Progress) -> Progress:
         (before, *rest), quiet, is_dead = progress
@@ -135,4 +155,6 @@ def fixpoint(grid: Grid, hidden_singles: bool) -> Grid:
         return jnp.min(flag(progress.quiet < DIGITS) & ~progress.is_dead) != 0
 
     done = lax.while_loop(is_moving, lambda at: sweep(at, 1, hidden_singles), unswept(grid))
-    return [[word & ~done.is_dead for word in cells] for cells in done.grid]
+    return scan_digits(
+        lambda _, live, cells: (live, [word & live for word in cells]), ~done.is_dead, done.grid
+    )[1]
