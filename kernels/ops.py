@@ -47,7 +47,7 @@ def check(
 def legal_sets(
     boards: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
 ) -> UInt32[Array, "... cells"]:
-    """Each cell's clue, or every value if it is blank, less the clues that share a group with it."""
+    """Each cell's clue, or every value if it is blank, less the clues in its groups."""
     rows = {"boards": contract.as_boards("boards", boards, problem.cells)}
     return _run("legal_sets", implementation, problem, rows)
 

@@ -1,6 +1,7 @@
 // The handlers that `kernels/native.py` registers with XLA. `kernels/ops.py` has checked shapes.
-#include "ops.h"
 #include "xla/ffi/api/ffi.h"
+
+#include "ops.h"
 
 namespace rmdc {
 namespace {
@@ -17,9 +18,9 @@ int32_t Get(const Options& options, const char* name) { return *options.get<int3
 template <typename Rows>
 Batch Describe(const Options& options, const Numbers& groups, const Rows& rows) {
   const auto shape = groups.dimensions();
-  return {rows.dimensions()[0],     groups.typed_data(),     int32_t(shape[shape.size() - 2]),
-          int32_t(shape.back()),    shape.size() == 3,       Get(options, "cells"),
-          Get(options, "values"),   Get(options, "sudoku9"), Get(options, "threads")};
+  return {rows.dimensions()[0],   groups.typed_data(),     int32_t(shape[shape.size() - 2]),
+          int32_t(shape.back()),  shape.size() == 3,       Get(options, "cells"),
+          Get(options, "values"), Get(options, "sudoku9"), Get(options, "threads")};
 }
 
 const uint32_t* OrNull(const Words& allowed) {
@@ -57,8 +58,8 @@ ffi::Error RunSolve(Options options, Numbers groups, Bytes boards, Words allowed
 }
 
 ffi::Error RunFill(Options options, Numbers groups, Words seeds, ffi::Result<Bytes> boards) {
-  Fill(Describe(options, groups, seeds),
-       {seeds.typed_data(), boards->typed_data(), Get(options, "budget"), Get(options, "attempts")});
+  Fill(Describe(options, groups, seeds), {seeds.typed_data(), boards->typed_data(),
+                                          Get(options, "budget"), Get(options, "attempts")});
   return ffi::Error::Success();
 }
 

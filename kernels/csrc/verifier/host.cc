@@ -4,6 +4,8 @@
 #pragma GCC visibility push(default)
 extern "C" {
 
+int rmdc_uses_avx2() { return rmdc::UsesAvx2(); }
+
 void rmdc_check(const rmdc::Batch* batch, const uint8_t* boards, const uint8_t* clues,
                 bool* verdicts) {
   rmdc::Check(*batch, boards, clues, verdicts);

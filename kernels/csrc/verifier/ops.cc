@@ -2,9 +2,11 @@
 #include "ops.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "generic.h"
 #include "parallel.h"
+#include "sudoku9.h"
 
 namespace rmdc {
 namespace {
@@ -30,7 +32,28 @@ void ForEachBoard(const Batch& batch, int64_t piece, Work work) {
   });
 }
 
+const Sudoku9& TunedSolver() { return UsesAvx2() ? kSudoku9Avx2 : kSudoku9Portable; }
+
+// Runs `drain` on as many threads as have `piece` boards each.
+template <typename Job>
+void Drain(void (*drain)(const Job&, Queue&), const Batch& batch, const Job& job, int64_t piece) {
+  const int64_t workers = std::clamp<int64_t>(batch.size / piece, 1, batch.threads);
+  alignas(64) Queue queue{0, batch.size};
+  ParallelFor(workers, 1, workers, [&](int64_t, int64_t) { drain(job, queue); });
+}
+
 }  // namespace
+
+bool UsesAvx2() {
+#ifdef __x86_64__
+  const char* portable = std::getenv("RMDC_PORTABLE");
+  if (portable && *portable && *portable != '0') return false;
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+         __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
 
 void Check(const Batch& batch, const uint8_t* boards, const uint8_t* clues, bool* verdicts) {
   ForEachBoard(batch, 1024, [&](GenericSolver& solver, int64_t i, int64_t at) {
@@ -53,6 +76,7 @@ void Propagate(const Batch& batch, const uint8_t* boards, const uint32_t* allowe
 }
 
 void Solve(const Batch& batch, const SolveJob& job) {
+  if (batch.sudoku9) return Drain(TunedSolver().solve, batch, job, 64);
   ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t i, int64_t at) {
     const auto outcome = solver.Solve(job.boards + at, job.allowed ? job.allowed + at : nullptr,
                                       job.limit, job.budget, job.solutions + at);
@@ -62,12 +86,14 @@ void Solve(const Batch& batch, const SolveJob& job) {
 }
 
 void Fill(const Batch& batch, const FillJob& job) {
+  if (batch.sudoku9) return Drain(TunedSolver().fill, batch, job, 16);
   ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t i, int64_t at) {
     solver.Fill(job.seeds + 2 * i, job.budget, job.attempts, job.boards + at);
   });
 }
 
 void Minimise(const Batch& batch, const MinimiseJob& job) {
+  if (batch.sudoku9) return Drain(TunedSolver().minimise, batch, job, 8);
   ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t, int64_t at) {
     std::copy_n(job.boards + at, batch.cells, job.puzzles + at);
     solver.Minimise(job.puzzles + at, job.orders + at, job.budget);

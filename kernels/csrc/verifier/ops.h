@@ -40,6 +40,9 @@ struct MinimiseJob {
   int32_t budget;
 };
 
+// Whether 9x9 boards get the AVX2 code: the CPU has it, and RMDC_PORTABLE is not set.
+bool UsesAvx2();
+
 void Check(const Batch& batch, const uint8_t* boards, const uint8_t* clues, bool* verdicts);
 void LegalSets(const Batch& batch, const uint8_t* boards, uint32_t* candidates);
 void Propagate(const Batch& batch, const uint8_t* boards, const uint32_t* allowed,
