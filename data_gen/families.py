@@ -85,6 +85,11 @@ def family(name: str) -> Family:
     if ":" in name:
         own = problems.imported(name)
         return own if isinstance(own, Family) else Family(name, problem)
+    return square_family(name, problem)
+
+
+def square_family(name: str, problem: Problem) -> Family:
+    """The family of a problem whose solutions are Latin squares, such as any jigsaw."""
     is_large = problem.values >= _SMALLEST_SIDE_FOR_RECTANGLES
     return Family(
         name,
