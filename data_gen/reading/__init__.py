@@ -11,7 +11,7 @@ import numpy as np
 
 from rmdc.data_gen.reading import graphs, grids, layout, records, table
 from rmdc.data_gen.reading.batch import Batch
-from rmdc.data_gen.reading.rules import chosen_problem
+from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem
 from rmdc.data_gen.reading.source import Source, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
@@ -31,7 +31,7 @@ def read_puzzles(
     Args:
       source: A path, "-" for standard input, or the text of the puzzles.
       problem_name: A name or a `Problem`. By default, Sudoku of the size that the boards have.
-      colours: How many colours a DIMACS graph gets. A graph is one puzzle with no clues.
+      colours: How many colours a DIMACS graph gets. A graph is one puzzle.
       solutions: Whether to read a solution column. Its boards must be full and keep the clues.
 
     Raises:
@@ -64,11 +64,10 @@ def read_all(
 def _batches(
     source: Source, problem: Problem | None, colours: int | None, solutions: bool
 ) -> Iterator[Batch]:
-    if graphs.matches(source):
-        if problem:
+    if problem is ANY_GRAPH or graphs.matches(source):
+        if problem not in (None, ANY_GRAPH):
             raise InputError(f"{source.name} is a graph, so it takes no --problem or --regions")
-        graph = graphs.read(source, colours)
-        return iter([Batch.from_bytes(graph, [bytes(graph.cells)], [1])])
+        return iter([graphs.read(source, colours, solutions)])
     if colours is not None and problem is None:
         raise InputError(f"--colours is for DIMACS graphs, and {source.name} is not one")
     if records.matches(source):

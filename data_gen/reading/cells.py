@@ -32,9 +32,8 @@ def split(text: str) -> list[str]:
     text = _LIST_SYNTAX.sub("", text)
     for delimiter, inner in (("\t", text), (",", text), (";", text), ("|", _unframed(text))):
         fields = [field.strip() for field in inner.split(delimiter)]
-        if len(fields) >= 4 and all(
-            len(field) <= 2 or _NUMBER.fullmatch(field) for field in fields
-        ):
+        short = sum(len(field) <= 2 or bool(_NUMBER.fullmatch(field)) for field in fields)
+        if len(fields) >= 4 and short * 4 >= len(fields) * 3:
             is_boxed = delimiter == "|" and all(len(field) == 2 for field in inner.split("|"))
             if not is_boxed:
                 return fields

@@ -1,15 +1,20 @@
-"""Graphs to colour, in the DIMACS format: `p edge NODES EDGES`, then `e U V` for each edge."""
+"""Graphs to colour, in the DIMACS format: `p edge NODES EDGES`, then `e U V` for each edge.
+
+`rmdc generate` adds the comments `c colours N`, `c clues BOARD` and `c solution BOARD`.
+"""
 
 import re
 
 from rmdc.data_gen.reading import symbols
-from rmdc.data_gen.reading.source import Source, is_ignored
+from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading.source import Line, Source, is_ignored
 from rmdc.errors import InputError
-from rmdc.kernels.problem import MAX_VALUES, Problem, all_different
+from rmdc.kernels.problem import MAX_VALUES, all_different
 
 MAX_NODES = 10_000
 _SIZES = re.compile(r"\s*p\s+[a-z]+\s+([0-9]{1,9})\s+([0-9]{1,12})\s*", re.IGNORECASE)
 _EDGE = re.compile(r"\s*e\s+([0-9]{1,9})\s+([0-9]{1,9})(\s+\S+)?\s*", re.IGNORECASE)
+_NOTE = re.compile(r"c (colours(?= [0-9]{1,9}\s*$)|clues|solution) ([0-9A-W.]+)\s*")
 _SKIPPED = re.compile(r"\s*(c.*|n\s.*|)", re.IGNORECASE)  # Comments, and the weights of nodes.
 
 
@@ -18,12 +23,30 @@ def matches(source: Source) -> bool:
     return has_graph_line or source.name.lower().endswith(".col")
 
 
-def read(source: Source, colours: int | None) -> Problem:
-    """The problem of giving neighbours different colours."""
+def read(source: Source, colours: int | None, solutions: bool = False) -> Batch:
+    """One puzzle: to give neighbours different colours."""
+    nodes, edges, notes = _parse(source)
+    noted = int(notes["colours"].text) if "colours" in notes else None
+    colours = noted if colours is None else colours
     if colours is None:
         raise InputError(f"{source.name} is a graph; say how many colours it gets with --colours")
     if not 1 <= colours <= MAX_VALUES:
         raise InputError(f"--colours must be from 1 to {MAX_VALUES}, got {colours}")
+    problem = all_different(nodes, colours, edges)
+
+    def board(name: str) -> list[bytes] | None:
+        if name not in notes:
+            return None
+        if fault := symbols.fault(notes[name].text, problem):
+            raise source.error(notes[name].number, f"the board of `c {name}` {fault}")
+        return [symbols.decode(notes[name].text)]
+
+    solution = board("solution") if solutions and colours == noted else None
+    return Batch.from_bytes(problem, board("clues") or [bytes(nodes)], [1], solution)
+
+
+def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]:
+    notes = {}
     nodes = declared = listed = sizes_line = 0
     edges: set[tuple[int, int]] = set()
     for number, text in source.lines():
@@ -38,6 +61,8 @@ def read(source: Source, colours: int | None) -> Problem:
             nodes, declared, sizes_line = int(sizes[1]), int(sizes[2]), number
             if not 1 <= nodes <= MAX_NODES:
                 raise source.error(number, f"a graph has 1 to {MAX_NODES:,} nodes, got {nodes:,}")
+        elif note := _NOTE.fullmatch(text):
+            notes[note[1]] = Line(number, note[2])
         elif not (_SKIPPED.fullmatch(text) or is_ignored(text)):
             expected = "`e U V`" if sizes_line else "`p edge NODES EDGES`"
             raise source.error(number, f"expected {expected}, got {symbols.quoted(text.strip())}")
@@ -46,4 +71,4 @@ def read(source: Source, colours: int | None) -> Problem:
     # Published files count an edge once or twice, and list it once or twice.
     if declared not in (listed, len(edges), 2 * len(edges)):
         raise source.error(sizes_line, f"{declared} edges are announced, but {listed} follow")
-    return all_different(nodes, colours, sorted(edges))
+    return nodes, sorted(edges), notes

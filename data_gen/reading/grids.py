@@ -33,10 +33,11 @@ class _Reader:
     def __init__(self, source: Source, problem: Problem, width: int):
         self.source, self.problem, self.width = source, problem, width
         self.height = problem.cells // width
-        rows = [cells.split(line.text) for line in source.head]
-        # Only where blanks are empty cells can an empty row be part of a grid.
-        self.has_empty_rows = self.height > 1 and any(
-            0 < sum(map(bool, row)) < width for row in rows if self._is_whole_row(row)
+        rows = filter(self._is_whole_row, (cells.split(line.text) for line in source.head))
+        # Only where blanks are not written out can an empty row be part of a grid.
+        self.has_empty_rows = self.height > 1 and not any(
+            sum(map(bool, row)) == width and any(cell and not cells.value(cell) for cell in row)
+            for row in rows
         )
 
     def grids(self) -> Iterator[list[_Row]]:
@@ -95,11 +96,12 @@ class _Reader:
 
     def _is_title(self, text: str, row: list[str]) -> bool:
         valid = sum(cells.value(cell) <= self.problem.values for cell in row if cell)
-        if valid * 3 >= self.width * 2 or not any(row):
+        has_cells = len(row) >= self.width and valid * 3 >= sum(map(bool, row)) * 2 and "" in row
+        if has_cells or valid * 3 >= self.width * 2:
             return False
         if any(symbols.apparent_length(word) >= self.width for word in cells.words(text)):
             return False
-        return re.search(r"[^\W\d]{2}", text) is not None or valid == 0
+        return re.search(r"[^\W\d]{2}", text) is not None or (valid == 0 and "" not in row)
 
     def _is_whole_row(self, row: list[str]) -> bool:
         """Whether the row is as wide as a grid, but for empty columns around it."""

@@ -43,15 +43,19 @@ def nearest(problems: Sequence[Problem], length: int) -> Problem:
 def detect(source: Source, problem: Problem | None) -> Layout:
     problems = candidates(problem)
     rows = [line.text for line in source.head if not cells.is_rule(line.text)]
-    ballots = [layouts for text in rows if (layouts := _layouts(text, problems))]
-    votes = collections.Counter(layouts[0] for layouts in ballots if len(layouts) == 1)
-    undecided = len(ballots) - votes.total()
-    if undecided > votes.total():  # Stray titles must not outvote lines of 16 cells.
-        both = next(layouts for layouts in ballots if len(layouts) == 2)
-        fills_grids = undecided % 16 == 0 or len(source.head) == HEAD_LINES
-        if fills_grids and not any(votes[layout] for layout in both):
+    votes: collections.Counter[Layout] = collections.Counter()
+    undecided = []
+    for text in rows:
+        fitting = _layouts(text, problems)
+        if len(fitting) == 1:
+            votes[fitting[0]] += len(text)  # A short title says less than a board.
+        elif fitting:
+            undecided.append(fitting)
+    if 16 * len(undecided) > votes.total():
+        fills_grids = len(undecided) % 16 == 0 or len(source.head) == HEAD_LINES
+        if fills_grids and not any(votes[layout] for layout in undecided[0]):
             raise InputError(f"{source.name} {TWO_SIZES}")
-        return max(both, key=votes.__getitem__)
+        return max(undecided[0], key=votes.__getitem__)
     if votes:
         return votes.most_common(1)[0][0]
     if not rows:
@@ -71,10 +75,16 @@ def sizes_of_sixteen(values: Sequence[int]) -> tuple[bool, bool]:
 
 def _layouts(text: str, problems: list[Problem]) -> list[Layout]:
     """The readings that one line fits best: none for a title, and two only for 16 cells."""
-    words, row = cells.words(text), cells.split(text)
-    values = [cells.value(cell) for cell in row]
+    words = cells.words(text)
     if len(problems) == 1 and any(not symbols.fault(word, problems[0]) for word in words):
         return [Layout(problems[0], None)]
+    length = max(map(symbols.apparent_length, words), default=0)
+    table = Layout(nearest(problems, length), None)
+    if length == table.problem.cells > 16:
+        return [table]
+
+    row = cells.split(text)
+    values = [cells.value(cell) for cell in row]
 
     def fits(problem: Problem) -> bool:
         return any(row) and sum(value <= problem.values for value in values) * 3 >= len(row) * 2
@@ -91,8 +101,6 @@ def _layouts(text: str, problems: list[Problem]) -> list[Layout]:
         if width and fits(problem)
     ]
     exact = [layout for layout in grids if layout.width == len(row)]
-    length = max(map(symbols.apparent_length, words), default=0)
-    table = Layout(nearest(problems, length), None)
     is_long = length >= min(12, table.problem.cells)
     if length == table.problem.cells or (is_long and not exact):
         return [table]

@@ -8,7 +8,7 @@ from typing import Any
 
 from rmdc.data_gen.reading import columns, layout, symbols
 from rmdc.data_gen.reading.batch import Batch
-from rmdc.data_gen.reading.source import MAX_LINE_CHARACTERS, Source
+from rmdc.data_gen.reading.source import MAX_LINE_BYTES, Source, is_ignored
 from rmdc.kernels.problem import Problem
 
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*("[^"]{16}|\]\s*$)')
@@ -67,7 +67,8 @@ def _records(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     decoder = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 3 else digits)
     text, line, failure = "", 0, ""
     for chunk in source.chunks:
-        text, line, at, failure = text + chunk.text, line or chunk.first_line, 0, ""
+        more = "".join("\n" if is_ignored(each) else each + "\n" for _, each in chunk.lines())
+        text, line, at, failure = text + more, line or chunk.first_line, 0, ""
         while (start := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             try:
                 record, end = decoder.raw_decode(text, start)
@@ -83,7 +84,7 @@ def _records(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
             line += text.count("\n", start, end)
             at = end
         line, text = line + text.count("\n", at, start), text[start:]
-        if len(text) > MAX_LINE_CHARACTERS:
-            raise source.error(line, f"a record may have {MAX_LINE_CHARACTERS:,} characters")
+        if len(text) > MAX_LINE_BYTES:
+            raise source.error(line, f"a record may have {MAX_LINE_BYTES:,} characters")
     if failure:
         raise source.error(line, "the file ends inside the record that starts here")

@@ -8,7 +8,9 @@ from rmdc.data_gen import problems
 from rmdc.data_gen.reading import cells, graphs
 from rmdc.data_gen.reading.source import open_source
 from rmdc.errors import InputError
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import Problem, all_different
+
+ANY_GRAPH = all_different(1, 1, [])  # Stands for "colouring", where the source brings the graph.
 
 
 def chosen_problem(
@@ -25,14 +27,9 @@ def chosen_problem(
         return problem
     if problem.lower().endswith(".col"):
         with open_source(problem) as source:
-            return graphs.read(source, colours)
+            return graphs.read(source, colours).problem
     if problems.graphs_named(problem):
-        if colours is not None:
-            return None
-        raise InputError(
-            f"--problem={problem} names no graph; give a DIMACS file and --colours, either as the "
-            "input or as --problem=GRAPH.col"
-        )
+        return ANY_GRAPH
     return problems.problem_named(problem)
 
 
@@ -45,7 +42,7 @@ def _jigsaw(regions: str | os.PathLike[str]) -> Problem:
     else:
         name, rows = "--regions", str(regions).splitlines()
     words = re.findall(r"\w+", " ".join(row for row in rows if not cells.is_rule(row)))
-    is_spaced = len(set(words)) == math.sqrt(len(words)) or max(map(len, words), default=0) <= 2
+    is_spaced = len(set(words)) == math.sqrt(len(words)) > 1 or max(map(len, words), default=0) <= 2
     try:
         if not words:
             raise InputError("the region map is empty")

@@ -9,19 +9,19 @@ import sys
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, BinaryIO
 
 import numpy as np
 
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
 
-CHUNK_CHARACTERS = 1 << 19
-MAX_LINE_CHARACTERS = 1 << 24
+CHUNK_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 24
 HEAD_LINES = 100
 _HEAD_LINE_CHARACTERS = 10_000
 # "#N/A" and "#NUM!" are no comments: a spreadsheet writes them where a value used to be.
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//)")
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|```)")
 
 
 class Line(NamedTuple):
@@ -30,19 +30,20 @@ class Line(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Whole lines, each ending in a newline."""
+    """Whole lines, as UTF-8, which spares the fast path any decoding."""
 
     first_line: int
-    text: str
+    data: bytes
+    ends: np.ndarray  # Where each line's newline is.
 
     def lines(self) -> Iterator[Line]:
-        return map(Line._make, enumerate(self.text[:-1].split("\n"), self.first_line))
+        return map(Line._make, enumerate(self.data.decode().split("\n")[:-1], self.first_line))
 
 
 class Source:
     """Text that is read once. `head` previews its first lines, without blanks and comments."""
 
-    def __init__(self, name: str, stream: TextIO):
+    def __init__(self, name: str, stream: BinaryIO):
         self.name = name
         chunks = self._read(stream)
         seen: list[Chunk] = []
@@ -62,34 +63,39 @@ class Source:
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {message}")
 
-    def _read(self, stream: TextIO) -> Iterator[Chunk]:
+    def _read(self, stream: BinaryIO) -> Iterator[Chunk]:
         first_line = 1
-        while text := stream.read(CHUNK_CHARACTERS):
-            rest = "" if text.endswith("\n") else stream.readline(MAX_LINE_CHARACTERS)
-            text += rest
-            if "\0" in text:
+        while data := stream.read(CHUNK_BYTES):
+            rest = stream.readline(MAX_LINE_BYTES)
+            data += rest
+            if b"\0" in data:
                 raise InputError(f"{self.name} is not plain text; save it as UTF-8 text or CSV")
-            if len(rest) == MAX_LINE_CHARACTERS:
-                line = first_line + text.count("\n", 0, -1)
-                raise self.error(line, f"a line may have {MAX_LINE_CHARACTERS:,} characters")
-            if not text.isascii():  # Undoes a word processor's ellipses and no-break spaces.
-                text = unicodedata.normalize("NFKC", text).replace("\ufeff", "")
-            yield Chunk(first_line, text if text.endswith("\n") else text + "\n")
-            codes = np.frombuffer(text.encode(errors="replace"), np.uint8)
-            first_line += int(np.count_nonzero(codes == ord("\n")))  # 5x faster than str.count.
+            if len(rest) == MAX_LINE_BYTES:
+                line = first_line + data.count(b"\n", 0, -1)
+                raise self.error(line, f"a line may have {MAX_LINE_BYTES:,} bytes")
+            if b"\r" in data:
+                data = b"\n".join(data.splitlines()) + b"\n"
+            if not data.isascii():  # NFKC undoes a word processor's ellipses and no-break spaces.
+                text = unicodedata.normalize("NFKC", data.decode(errors="replace"))
+                data = text.replace("\ufeff", "").encode()
+            if not data.endswith(b"\n"):
+                data += b"\n"
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            yield Chunk(first_line, data, ends)
+            first_line += len(ends)
 
 
 @contextlib.contextmanager
 def open_source(source: str | os.PathLike[str]) -> Iterator[Source]:
     """Opens a path, "-" for standard input, or a string that holds the puzzles themselves."""
     if isinstance(source, str) and is_typed(source):
-        yield Source("the given text", io.StringIO(source, newline=None))
+        yield Source("the given text", io.BytesIO(source.encode(errors="replace")))
         return
     is_stdin = source == "-"
     name = "standard input" if is_stdin else os.fspath(source)
     file = sys.stdin.fileno() if is_stdin else source
     try:
-        stream = open(file, encoding="utf-8-sig", errors="replace", closefd=not is_stdin)  # noqa: SIM115
+        stream = open(file, "rb", closefd=not is_stdin)  # noqa: SIM115
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
     with stream:

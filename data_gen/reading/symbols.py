@@ -32,7 +32,17 @@ def encode_array(boards: np.ndarray) -> np.ndarray:
     if boards.max(initial=0) > 9:
         return _translate(boards, _SYMBOL_OF_VALUE)
     # Arithmetic is vectorised, which a look-up is not. "." is two codes before "0".
-    return (boards | np.uint8(ord("0"))) - (boards == 0).view(np.uint8) * np.uint8(2)
+    codes = np.bitwise_or(boards, np.uint8(ord("0")), order="C")
+    if boards.min(initial=1) == 0:
+        is_blank = (boards == 0).view(np.uint8)
+        codes -= is_blank
+        codes -= is_blank
+    return codes
+
+
+def windows(codes: np.ndarray, width: int) -> np.ndarray:
+    """Every run of `width` bytes as one element, so that indexing copies whole runs."""
+    return np.ndarray(len(codes) - width + 1, f"V{width}", codes.data, strides=(1,))
 
 
 def to_text(board: np.ndarray) -> str:

@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[0-9.]+")
 def read(source: Source, problem: Problem, solutions: bool) -> Iterator[Batch]:
     reader = _Reader(source, problem, solutions)
     for chunk in source.chunks:
-        if reader.unfinished or '"' in chunk.text:
+        if reader.unfinished or b'"' in chunk.data:
             yield reader.batch(chunk.lines())
             continue
         batch, others = uniform.read(chunk, problem, reader.columns)
@@ -91,8 +91,14 @@ class _Reader:
                 yield line, fields
 
     def _is_puzzle(self, line: Line) -> bool:
-        fields = self.columns.split(line.text.replace('"', ""))
-        return not symbols.fault(field_at(fields, self.columns.puzzle), self.problem)
+        try:
+            fields = self.columns.split(line.text)
+        except csv.Error:
+            return False
+        closes_quote = line.text.count('"') % 2
+        return not closes_quote and not symbols.fault(
+            field_at(fields, self.columns.puzzle), self.problem
+        )
 
     def _has_board(self, line: Line) -> bool:
         return any(columns.resembles_board(word, self.problem) for word in cells.words(line.text))

@@ -1,7 +1,6 @@
 """The fast path of `table`: takes the plainly sound lines of a chunk at once, with NumPy."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rmdc.data_gen.reading import symbols
 from rmdc.data_gen.reading.batch import Batch
@@ -14,10 +13,9 @@ _NEWLINE = ord("\n")
 
 def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[Line]]:
     """The lines that need no judgement, and all the others. The chunk has no quotes."""
-    data = chunk.text.encode(errors="replace")
+    data, ends = chunk.data, chunk.ends
     # Padding lets a field at the very end be cut out at full length.
     codes = np.frombuffer(data + b"\n" * (problem.cells + 1), np.uint8)
-    ends = np.flatnonzero(codes[: len(data)] == _NEWLINE)
     starts = np.concatenate([[0], ends[:-1] + 1])
     delimiter = ord(columns.delimiter or " ")
     has_later_column = columns.puzzle or columns.solution is not None
@@ -29,7 +27,8 @@ def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[
         if index:
             before = np.searchsorted(delimiters, starts) + index - 1
             at = delimiters.take(before, mode="clip") + 1
-        boards, is_board = _decode(sliding_window_view(codes, problem.cells)[at], problem)
+        fields = symbols.windows(codes, problem.cells)[at].view(np.uint8).reshape(len(at), -1)
+        boards, is_board = _decode(fields, problem)
         after = codes[at + problem.cells]
         return boards, is_board & (at < ends) & ((after == delimiter) | (after == _NEWLINE))
 
@@ -52,13 +51,14 @@ def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[
 
 
 def _decode(fields: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The fields' values, and which fields are boards."""
-    is_dot = fields == ord(".")
+    """The fields' values, and which fields are boards. Overwrites `fields`."""
     if problem.values > 9:
         boards = symbols.decode_array(fields)
-        has_two_blanks = is_dot.any(axis=1) & (fields == ord("0")).any(axis=1)
+        has_two_blanks = (fields == ord(".")).any(axis=1) & (fields == ord("0")).any(axis=1)
         return boards, (boards.max(axis=1) <= problem.values) & ~has_two_blanks
-    boards = (fields - np.uint8(ord("0"))) * (~is_dot).view(np.uint8)
+    is_clue = (fields != ord(".")).view(np.uint8)
+    boards = np.subtract(fields, np.uint8(ord("0")), out=fields)
+    boards *= is_clue
     if boards.max() <= problem.values:  # The usual case, and far quicker than a maximum by row.
         return boards, np.ones(len(boards), bool)
     return boards, boards.max(axis=1) <= problem.values

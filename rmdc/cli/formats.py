@@ -1,6 +1,6 @@
 """The formats of `rmdc solve`. CSV and JSON are assembled a batch at a time, as arrays of bytes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,34 +12,38 @@ from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Verdicts
 
 class Format(NamedTuple):
     opening: bytes
-    rows: Callable[[Batch, Verdicts], bytes | bytearray]
+    rows: Callable[[Batch, Verdicts], bytes | memoryview]
     between: bytes  # Stands between the rows of two batches.
     closing: bytes
 
 
-def _csv(batch: Batch, verdicts: Verdicts) -> bytearray:
-    solution = symbols.encode_array(verdicts.solution)
-    solution[verdicts.solution[:, 0] == 0] = 0
-    return _joined(
-        *(symbols.encode_array(batch.boards), b",", solution),
-        _words([f",{status}," for status in STATUSES], verdicts.status),
-        _words([f"{solver}," for solver in SOLVERS], verdicts.solver),
-        *(_digits(verdicts.steps), b"\n"),
-    )
+class _Piece(NamedTuple):
+    """The next bytes of some rows."""
+
+    text: np.ndarray  # uint8[row, width], or uint8[width] for the same text in each
+    rows: np.ndarray | slice = slice(None)
 
 
-def _json(batch: Batch, verdicts: Verdicts) -> bytearray:
-    is_missing = verdicts.solution[:, 0] == 0
-    solution = symbols.encode_array(verdicts.solution)
-    solution[is_missing] = 0
-    rows = _joined(
-        *(b'{"puzzle": "', symbols.encode_array(batch.boards), b'", "solution": '),
-        *(_words(['"', "null"], is_missing), solution, _words(['"', ""], is_missing)),
-        *(b', "status": "', _words(STATUSES, verdicts.status)),
-        *(b'", "solver": "', _words(SOLVERS, verdicts.solver)),
-        *(b'", "steps": ', _digits(verdicts.steps), b"},\n"),
-    )
-    return rows[:-2]
+def _csv(batch: Batch, verdicts: Verdicts) -> memoryview:
+    pieces = [
+        *(_Piece(symbols.encode_array(batch.boards)), _text(",")),
+        _solutions(verdicts),
+        *_labels(",{status},{solver},", verdicts),
+        *(*_digits(verdicts.steps), _text("\n")),
+    ]
+    return _joined(pieces, len(batch.boards))
+
+
+def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
+    solutions = _solutions(verdicts)
+    pieces = [
+        *(_text('{"puzzle": "'), _Piece(symbols.encode_array(batch.boards))),
+        *(_text('", "solution": '), _text("null", verdicts.solution[:, 0] == 0)),
+        *(_text('"', solutions.rows), solutions, _text('"', solutions.rows)),
+        *_labels(', "status": "{status}", "solver": "{solver}", "steps": ', verdicts),
+        *(*_digits(verdicts.steps), _text("},\n")),
+    ]
+    return _joined(pieces, len(batch.boards))[:-2]
 
 
 def _grids(batch: Batch, verdicts: Verdicts) -> bytes:
@@ -65,33 +69,45 @@ def _grid_template(problem: Problem) -> str:
     return rule.join([row * height] * (side // height))
 
 
-def _words(choices: Sequence[str], indices: np.ndarray) -> np.ndarray | bytes:
-    """Each row's choice, padded with zeros."""
-    if indices.min() == indices.max():
-        return choices[int(indices[0])].encode()
-    used = np.bincount(indices, minlength=len(choices))
-    table = np.array([word * bool(count) for word, count in zip(choices, used, strict=True)], "S")
-    return table.take(indices).view(np.uint8).reshape(len(indices), -1)
+def _selected(mask: np.ndarray) -> np.ndarray | slice:
+    return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
-def _digits(numbers: np.ndarray) -> np.ndarray:
-    """Each number in decimal, padded with zeros."""
-    places = len(str(numbers.max()))
-    digits = np.empty((len(numbers), places), np.uint8)
-    for place in range(places):
-        rest = numbers // 10**place
-        digits[:, -1 - place] = (rest % 10 + ord("0")) * ((rest > 0) | (place == 0))
-    return digits
+def _text(text: str, rows: np.ndarray | slice = slice(None)) -> _Piece:
+    return _Piece(np.frombuffer(text.encode(), np.uint8), rows)
 
 
-def _joined(*columns: np.ndarray | bytes) -> bytearray:
-    """Rows of bytes from their columns, without the padding."""
-    parts = [np.frombuffer(c, np.uint8) if isinstance(c, bytes) else c for c in columns]
-    count = next(len(part) for part in parts if part.ndim == 2)
-    text = bytearray(count * sum(part.shape[-1] for part in parts))
-    table = np.frombuffer(text, np.uint8).reshape(count, -1)
-    np.concatenate([np.broadcast_to(p, (count, p.shape[-1])) for p in parts], axis=1, out=table)
-    return text.replace(b"\0", b"")
+def _solutions(verdicts: Verdicts) -> _Piece:
+    rows = _selected(verdicts.solution[:, 0] != 0)
+    return _Piece(symbols.encode_array(verdicts.solution[rows]), rows)
+
+
+def _labels(template: str, verdicts: Verdicts) -> Iterator[_Piece]:
+    for solver, status in np.argwhere(verdicts.tally()):
+        rows = _selected((verdicts.solver == solver) & (verdicts.status == status))
+        yield _text(template.format(status=STATUSES[status], solver=SOLVERS[solver]), rows)
+
+
+def _digits(numbers: np.ndarray) -> Iterator[_Piece]:
+    for place in reversed(range(len(str(numbers.max())))):
+        rows = _selected(numbers >= 10**place) if place else slice(None)
+        rest = numbers[rows] // 10**place
+        yield _Piece((rest - rest // 10 * 10 + ord("0")).astype(np.uint8)[:, None], rows)
+
+
+def _joined(pieces: list[_Piece], count: int) -> memoryview:
+    """Copies each piece straight to its places in the output, a whole row's part at a time."""
+    lengths = np.zeros(count, np.intp)
+    for text, rows in pieces:
+        lengths[rows] += text.shape[-1]
+    at = np.cumsum(lengths) - lengths
+    output = np.empty(lengths.sum(), np.uint8)
+    for text, rows in pieces:
+        if len(places := at[rows]):
+            width = text.shape[-1]
+            symbols.windows(output, width)[places] = text.view(f"V{width}").ravel()
+            at[rows] += width
+    return output.data
 
 
 FORMATS = {

@@ -13,7 +13,7 @@ Reads one puzzle a line, tables, grids, JSON and DIMACS graphs, from files, from
 import itertools
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,8 +27,6 @@ from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
 from rmdc.errors import InputError
 from rmdc.studies.sudoku import solver as solving
 from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver
-
-_SLOW_BATCH_CELLS = 81 * 1024  # Small enough that answers and progress keep coming.
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -122,26 +120,18 @@ def _answer(batches: Iterable[Batch], solver: Solver, form: Format, stream: Bina
     """Solves and writes every batch, and counts the answers by [solver, status]."""
     tally = np.zeros((len(SOLVERS), len(STATUSES)), np.int64)
     prefix = form.opening
+    # Once it has freed a block this large, glibc keeps each batch's memory for the next one.
+    np.empty(1 << 24, np.uint8)
     with progress("solving", shown=not stream.isatty()) as advance:
-        for batch in _sized(batches, solver):
-            verdicts = solver(batch.boards, batch.problem)
+        for batch, verdicts in solver.stream(batches):
             stream.write(prefix)
             stream.write(form.rows(batch, verdicts))
             stream.flush()
             prefix = form.between
-            pairs = verdicts.solver * len(STATUSES) + verdicts.status
-            tally += np.bincount(pairs, minlength=tally.size).reshape(tally.shape)
+            tally += verdicts.tally()
             advance(len(batch.boards))
     stream.write(form.closing)
     return tally
-
-
-def _sized(batches: Iterable[Batch], solver: Solver) -> Iterator[Batch]:
-    for batch in batches:
-        is_quick = solver.name == "exact" and batch.problem.cells <= 81
-        size = len(batch.boards) if is_quick else max(1, _SLOW_BATCH_CELLS // batch.problem.cells)
-        for start in range(0, len(batch.boards), size):
-            yield batch.take(slice(start, start + size))
 
 
 def _summary(tally: np.ndarray, solver: Solver, seconds: float) -> str:

@@ -62,8 +62,7 @@ def solve(
     run = Solver(solver, weights, budget, max_guesses)
     batches, is_single = _read(puzzles, reading.chosen_problem(problem, regions, colours), colours)
     answers = []
-    for batch in batches:
-        verdicts = run(batch.boards, batch.problem)
+    for batch, verdicts in run.stream(batches):
         for board, solution, status, found_by, steps in zip(batch.boards, *verdicts, strict=True):
             text = symbols.to_text(solution) if solution[0] else None
             answers.append(

@@ -5,11 +5,15 @@ JAX is imported only when a board reaches the model.
 
 import dataclasses
 import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rmdc.data_gen.reading import Batch
 from rmdc.errors import InputError
 from rmdc.kernels import contract, host
 from rmdc.kernels.problem import Problem
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 SOLVERS = ("auto", "model", "guided", "exact")
 # The first three are at the index of their count of solutions.
 STATUSES = ("none", "unique", "multiple", "solved", "unsolved", "out_of_budget")
+_SLOW_BATCH_CELLS = 81 * 1024
 MAX_GUESSES = 1_000_000
 MAX_GUIDED_GUESSES = 20_000  # Each costs evaluations of the network.
 
@@ -29,6 +34,11 @@ class Verdicts(NamedTuple):
     status: np.ndarray  # int[n], an index into STATUSES
     solver: np.ndarray  # int[n], an index into SOLVERS: what found the board, or gave up
     steps: np.ndarray  # int32[n]: the model's evaluations, or the search's guesses
+
+    def tally(self) -> np.ndarray:
+        """How many boards each solver left in each status, as `int[solver, status]`."""
+        pairs = self.solver * len(STATUSES) + self.status
+        return np.bincount(pairs, minlength=len(SOLVERS) * len(STATUSES)).reshape(len(SOLVERS), -1)
 
 
 @dataclasses.dataclass
@@ -68,8 +78,40 @@ class Solver:
         }
         return solvers[self.name](boards, problem)
 
+    def stream(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Verdicts]]:
+        """Answers batches in order, cut small enough that answers keep coming."""
+        pieces = (piece for batch in batches for piece in self._cut(batch))
+        if self.name != "exact":
+            yield from ((piece, self(piece.boards, piece.problem)) for piece in pieces)
+            return
+        # Search runs one batch ahead, while the caller reads and writes.
+        running: list[tuple[Batch, Callable[[], Verdicts]]] = []
+        for piece in pieces:
+            finished = [(batch, wait()) for batch, wait in running]
+            running = [(piece, self._start_search(piece.boards, piece.problem))]
+            yield from finished
+        yield from ((batch, wait()) for batch, wait in running)
+
+    def _cut(self, batch: Batch) -> Iterator[Batch]:
+        is_quick = self.name == "exact" and batch.problem.cells <= 81
+        size = len(batch.boards) if is_quick else max(1, _SLOW_BATCH_CELLS // batch.problem.cells)
+        return (batch.take(slice(at, at + size)) for at in range(0, len(batch.boards), size))
+
+    def _start_search(self, boards: np.ndarray, problem: Problem) -> Callable[[], Verdicts]:
+        """Returns the function that waits. Native code is deaf to Ctrl-C, but waiting is not."""
+        outcome: Future[contract.Solved] = Future()
+
+        def search() -> None:
+            try:
+                outcome.set_result(host.solve(boards, 2, problem=problem, budget=self.max_guesses))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=search, daemon=True).start()
+        return lambda: _counted(outcome.result(), "exact")
+
     def _exact(self, boards: np.ndarray, problem: Problem) -> Verdicts:
-        return _counted(host.solve(boards, 2, problem=problem, budget=self.max_guesses), "exact")
+        return self._start_search(boards, problem)()
 
     def _guided(self, boards: np.ndarray, problem: Problem) -> Verdicts:
         solved = self.model.guided(boards, problem, limit=2, budget=self.max_guesses)

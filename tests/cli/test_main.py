@@ -1,0 +1,77 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from rmdc.cli.main import COMMANDS, main
+from tests.data_gen.reading.samples import line, solved
+
+RMDC = [sys.executable, "-m", "rmdc"]
+
+
+def imported_by(*args):
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *args], capture_output=True, text=True
+    )
+    return run.returncode, {row.rpartition("|")[2].strip() for row in run.stderr.splitlines()}
+
+
+@pytest.mark.parametrize(
+    ("args", "code"),
+    [
+        (["--help"], 0),
+        (["--version"], 0),
+        *(([command, "--help"], 0) for command in COMMANDS),
+        *(([command, "--no_such_flag"], 2) for command in COMMANDS),
+        (["solve", "short"], 2),
+        (["solve", line(solved()), "--solver=exact"], 0),
+    ],
+    ids=str,
+)
+def test_these_never_import_jax(args, code):
+    returned, modules = imported_by("-m", "rmdc", *args)
+    assert returned == code
+    assert "absl.flags" in modules and "jax" not in modules
+
+
+def test_importing_the_package_is_light():
+    _, modules = imported_by("-c", "import rmdc")
+    assert "rmdc" in modules and "numpy" not in modules
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "Usage: rmdc COMMAND"),
+        (["slove"], "Did you mean solve?"),
+        (["solve", "--solvr=exact"], "Did you mean --solver?"),
+        (["solve", "--solver=quick"], "auto|model|guided|exact"),
+        (["solve", "--budget=many"], "--budget=many"),
+        (["solve"], "needs a file"),
+    ],
+)
+def test_usage_errors(capsys, args, message):
+    assert main(args) == 2
+    out, err = capsys.readouterr()
+    assert not out and message in err
+
+
+@pytest.mark.parametrize("ending", ["closed pipe", "interrupt"])
+def test_an_early_end_is_quiet(tmp_path, ending):
+    path = tmp_path / "many.txt"
+    path.write_text((line(solved()) + "\n") * 20_000)
+    with subprocess.Popen(
+        [*RMDC, "solve", path, "--solver=exact"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A test run in the background would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        if ending == "interrupt":
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == (130 if ending == "interrupt" else 141)
