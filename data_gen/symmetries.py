@@ -1,7 +1,5 @@
 """Random symmetries of a problem, for augmentation."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,39 +19,35 @@ def augment(
 
     >>> puzzle, solution = augment(key, SUDOKU, puzzle, solution)  # doctest: +SKIP
     """
-    return transform(jax.random.bits(key, (2,), jnp.uint32), problem, *boards)
-
-
-def transform(
-    seed: Seeds, problem: Problem, *boards: UInt8[ArrayLike, "... cells"]
-) -> tuple[UInt8[Array, "... cells"], ...]:
-    """`augment` by one seed of `rmdc.data_gen.randomness`."""
+    seed = jax.random.bits(key, (2,), jnp.uint32)
     labels = jnp.pad(permutation(fold_in(seed, 0), problem.values) + 1, (1, 0))
     relabelled = tuple(labels.astype(jnp.uint8)[jnp.asarray(board)] for board in boards)
-    if not _is_plain_sudoku(problem):
+    if not is_plain_sudoku(problem):
         return relabelled
-    sources = _shuffled_cells(fold_in(seed, 1), problem.values)
+    sources = shuffled_cells(fold_in(seed, 1), problem.values)
     return tuple(board[..., sources] for board in relabelled)
 
 
-def _is_plain_sudoku(problem: Problem) -> bool:
+def is_plain_sudoku(problem: Problem) -> bool:
     if problem.is_sudoku9:
         return True
-    if isinstance(problem.groups, jax.core.Tracer) or problem.values != math.sqrt(problem.cells):
+    if isinstance(problem.groups, jax.core.Tracer) or problem.cells != problem.values**2:
         return False
     return np.array_equal(problem.groups, sudoku(problem.values).groups)
 
 
-def _shuffled_cells(seed: Seeds, side: int) -> Int32[Array, " cells"]:
+def shuffled_cells(seeds: Seeds, side: int) -> Int32[Array, "*batch cells"]:
+    """For each seed, a uniform geometric symmetry of Sudoku, as each cell's source."""
     height, width = box_shape(side)
-    rows = _shuffled_lines(fold_in(seed, 0), side // height, height)
-    columns = _shuffled_lines(fold_in(seed, 1), side // width, width)
-    cells = rows[:, None] * side + columns
+    rows = _shuffled_lines(fold_in(seeds, 0), side // height, height)
+    columns = _shuffled_lines(fold_in(seeds, 1), side // width, width)
+    cells = rows[..., :, None] * side + columns[..., None, :]
     if height == width:  # Transposing would turn 2x3 boxes into 3x2 ones.
-        cells = jnp.where(bits(fold_in(seed, 2), 1)[0] & 1, cells.T, cells)
-    return cells.ravel()
+        cells = jnp.where(bits(fold_in(seeds, 2), 1)[..., None] & 1, cells.mT, cells)
+    return cells.reshape(*seeds.shape[:-1], side * side)
 
 
-def _shuffled_lines(seed: Seeds, bands: int, lines: int) -> Int32[Array, " side"]:
-    within = permutation(fold_in(seed, jnp.arange(bands)), lines)
-    return (permutation(fold_in(seed, bands), bands)[:, None] * lines + within).ravel()
+def _shuffled_lines(seeds: Seeds, bands: int, lines: int) -> Int32[Array, "*batch side"]:
+    within = permutation(fold_in(seeds[..., None, :], jnp.arange(bands)), lines)
+    shuffled = permutation(fold_in(seeds, bands), bands)[..., None] * lines + within
+    return shuffled.reshape(*seeds.shape[:-1], bands * lines)
