@@ -19,7 +19,7 @@ HEADS, _PADDED_HEADS = 3, 8
 # The order of `Params` in csrc/denoiser/job.h.
 PARAMETER_ORDER = (
     *("message", "message_bias", "settled", "group_in", "group_bias", "group_out"),
-    *("own", "own_bias", "back", "back_bias", "gate", "scale", "heads", "heads_bias"),
+    *("rivals", "own", "own_bias", "back", "back_bias", "gate", "scale", "heads", "heads_bias"),
 )
 
 State = Float[Array, "board cell value width"]

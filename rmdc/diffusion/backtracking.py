@@ -54,13 +54,12 @@ class Backtracking:
         is_open = pruned[0] == OPEN
         is_choice = is_open & (is_open.sum(-1, keepdims=True) > 1)
 
-        score = self.merit * beliefs.merit + log_p + self.doubt * jnp.log1p(1e-6 - p)
-        score += self.noise * _gumbel(marks, spent)
+        score = beliefs.guess_scores(self.merit, self.doubt) + self.noise * _gumbel(marks, spent)
         guessed = _guess(*pruned, jnp.where(is_choice, score, -jnp.inf))
         onward, onward_trail = select(trail.entropy - entropy < self.stall, guessed, pruned)
 
         # With no choice left, the board that has just failed the check is the only one.
-        retreats = (beliefs.conflict > self.conflict + caution) | ~is_choice.any()
+        retreats = (beliefs.conflict() > self.conflict + caution) | ~is_choice.any()
         forward = onward, onward_trail._replace(entropy=entropy)
         marks, trail = select(retreats, _retreat(marks, trail), forward)
         return Decision(marks, trail, resets=retreats, gives_up=jnp.bool_(False))
@@ -74,7 +73,9 @@ def _mark(
 
 
 def _guess(marks: Marks, trail: Trail, score: Float[Array, "cell value"]) -> tuple[Marks, Trail]:
-    is_guess = (jnp.arange(score.size) == score.argmax()).reshape(score.shape)
+    places = jnp.arange(score.size).reshape(score.shape)
+    # On a CPU, argmax would take ten times as long.
+    is_guess = places == jnp.where(score == score.max(), places, score.size).min()
     in_its_cell = is_guess.any(-1, keepdims=True) & (marks == OPEN)
     deeper = trail._replace(depth=trail.depth + 1)
     return _mark(marks, deeper, in_its_cell, jnp.where(is_guess, CHOSEN, EXCLUDED))

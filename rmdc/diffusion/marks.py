@@ -18,11 +18,20 @@ class Beliefs(NamedTuple):
     """Logits cover the values alone, so no decoder can emit the mask."""
 
     logits: Float[Array, "*batch cell value"]
-    conflict: Float[Array, "*batch"]  # The logit of "no solution agrees with these marks".
+    conflicts: Float[Array, "*batch cell value"]  # The logit of a contradiction just there.
     merit: Float[Array, "*batch cell value"]  # How much a guess there would settle, either way.
 
     def board(self) -> Board:
         return (self.logits.argmax(-1) + 1).astype(jnp.uint8)
+
+    def conflict(self) -> Float[Array, "*batch"]:
+        """One candidate in conflict is enough to condemn a board."""
+        return self.conflicts.max((-2, -1))
+
+    def guess_scores(self, merit: float, doubt: float) -> Float[Array, "*batch cell value"]:
+        """A good guess is likely, yet not certain, and settles much."""
+        log_p = jax.nn.log_softmax(self.logits)
+        return merit * self.merit + log_p + doubt * jnp.log1p(1e-6 - jnp.exp(log_p))
 
     def last(self) -> "Beliefs":
         """Of beliefs laid out as [board, step, ...], those of the last step."""

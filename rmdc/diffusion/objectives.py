@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from rmdc.diffusion.marks import Board
+from rmdc.diffusion.marks import IMPOSSIBLE, Board
 from rmdc.errors import InputError
 
 OBJECTIVES = ("mdlm", "matched", "full")
@@ -47,3 +47,11 @@ def masked_cross_entropy(
     is_true = solutions[..., None] == jnp.arange(1, logits.shape[-1] + 1)
     losses = jax.nn.logsumexp(logits, -1) - jnp.where(is_true, logits, 0).sum(-1)
     return jnp.where(is_masked, losses, 0).sum(-1) / jnp.maximum(is_masked.sum(-1), 1)
+
+
+def excluded_mass(
+    logits: Float[Array, "*batch cell value"], allowed: Bool[Array, "*batch cell value"]
+) -> Float[Array, "*batch"]:
+    """Each board's mean over cells of -log P(an allowed value): a label that is only a set."""
+    within = jax.nn.logsumexp(jnp.where(allowed, logits, IMPOSSIBLE), -1)
+    return jnp.where(allowed.any(-1), jax.nn.logsumexp(logits, -1) - within, 0).mean(-1)

@@ -14,8 +14,7 @@ from jaxtyping import Array, Bool, Float, Int8, Int32
 
 HEADS = 3  # Per candidate: its logit, its evidence of a conflict, and its merit as a guess.
 TOTAL_FLOOR = 0.1
-# Beyond this many entries a membership matrix costs more than gathering by index.
-MAX_MEMBERSHIP = 1 << 16
+RIVAL_GAIN = 0.25  # A Sudoku candidate has four groups.
 
 State = Float[Array, "cell value width"]
 
@@ -44,6 +43,7 @@ class Equivariant(nn.Module):
         self.group_in = matrix("group_in", width, hidden)
         self.group_bias = self.param("group_bias", nn.initializers.zeros, (2, hidden))
         self.group_out = matrix("group_out", hidden, hidden, 0.5)
+        self.rivals = matrix("rivals", width, hidden)
         self.own = matrix("own", width, hidden)
         self.own_bias = self.param("own_bias", nn.initializers.zeros, (hidden,))
         self.back = matrix("back", hidden, width, 0.3)
@@ -62,26 +62,41 @@ class Equivariant(nn.Module):
         return Input(mark == 0, (mark == 1) * chosen + (mark == 2) * excluded, groups)
 
     def step(self, state: State, given: Input) -> tuple[State, Float[Array, "head cell value"]]:
-        cells, values, _ = state.shape
         own_messages = jnp.square(nn.relu(self._dot(state, self.message) + self.message_bias))
         messages = jnp.where(given.is_open, own_messages, given.settled_messages)
-
-        is_partial = (given.groups >= 0).sum(-1) != values
-        bias = jnp.where(is_partial[:, None, None], self.group_bias[1], self.group_bias[0])
-        answers = self._answer(_sum_by_group(messages, given.groups), bias)
-        heard = _sum_by_cell(answers, given.groups, cells)
-        heard += self._answer(messages.sum(1, keepdims=True), self.group_bias[0])
-
+        answers, rivals = self._exchange(messages, given.groups)
+        heard = answers + self._dot(RIVAL_GAIN * rivals, self.rivals)
         hidden = nn.relu(self._dot(state, self.own) + self.own_bias + heard)
         state = self.gate * state + self._dot(hidden, self.back) + self.back_bias
         state *= self.scale * jax.lax.rsqrt(jnp.square(state).mean(-1, keepdims=True) + 1e-6)
         heads = jnp.where(given.is_open, state @ self.heads + self.heads_bias, 0)
         return jnp.where(given.is_open, state, 0), jnp.moveaxis(heads, -1, 0)
 
+    def _exchange(
+        self, messages: State, groups: Int32[Array, "group member"]
+    ) -> tuple[Float[Array, "cell value hidden"], State]:
+        """Sums over a candidate's groups: their answers, and the log of what the others sent.
+
+        Leaving its own message out lets a candidate tell one sure member from two.
+        """
+        totals = messages.sum(1, keepdims=True) + TOTAL_FLOOR
+        answers, rivals = self._answer(totals, self.group_bias[0]), jnp.log(totals - messages)
+
+        is_member = (groups >= 0)[..., None, None]
+        sent = jnp.where(is_member, messages[groups], 0)
+        totals = sent.sum(1, keepdims=True) + TOTAL_FLOOR
+        is_partial = is_member.sum(1, keepdims=True) != messages.shape[1]
+        bias = jnp.where(is_partial, self.group_bias[1], self.group_bias[0])
+        answers = jnp.broadcast_to(answers, (*messages.shape[:2], answers.shape[-1]))
+        return (
+            answers.at[groups].add(jnp.where(is_member, self._answer(totals, bias), 0)),
+            rivals.at[groups].add(jnp.where(is_member, jnp.log(totals - sent), 0)),
+        )
+
     def _answer(
-        self, totals: Float[Array, "group value width"], bias: Array
-    ) -> Float[Array, "group value hidden"]:
-        hidden = nn.relu(self._dot(jnp.log(totals + TOTAL_FLOOR), self.group_in) + bias)
+        self, totals: Float[Array, "*group width"], bias: Array
+    ) -> Float[Array, "*group hidden"]:
+        hidden = nn.relu(self._dot(jnp.log(totals), self.group_in) + bias)
         return self._dot(hidden, self.group_out)
 
     def _dot(self, x: Array, weights: Array) -> Array:
@@ -89,24 +104,3 @@ class Equivariant(nn.Module):
         return jnp.matmul(
             x.astype(self.dtype), weights.astype(self.dtype), preferred_element_type=jnp.float32
         )
-
-
-def _membership(groups: Int32[Array, "group member"], cells: int) -> Float[Array, "group cell"]:
-    return jax.nn.one_hot(groups, cells).sum(1)
-
-
-def _sum_by_group(
-    by_cell: Float[Array, "cell value width"], groups: Int32[Array, "group member"]
-) -> Float[Array, "group value width"]:
-    if len(groups) * len(by_cell) <= MAX_MEMBERSHIP:
-        return jnp.tensordot(_membership(groups, len(by_cell)), by_cell, 1)
-    return jnp.where((groups >= 0)[..., None, None], by_cell[groups], 0).sum(1)
-
-
-def _sum_by_cell(
-    by_group: Float[Array, "group value hidden"], groups: Int32[Array, "group member"], cells: int
-) -> Float[Array, "cell value hidden"]:
-    if len(groups) * cells <= MAX_MEMBERSHIP:
-        return jnp.tensordot(_membership(groups, cells).T, by_group, 1)
-    sent = jnp.where((groups >= 0)[..., None, None], by_group[:, None], 0)
-    return jnp.zeros((cells, *by_group.shape[1:])).at[groups].add(sent)

@@ -9,7 +9,7 @@
 namespace rmdc::denoiser {
 namespace {
 
-constexpr float kTotalFloor = 0.1f, kNormEpsilon = 1e-6f;
+constexpr float kTotalFloor = 0.1f, kRivalGain = 0.25f, kNormEpsilon = 1e-6f;
 
 // Hands out pieces of the scratch memory.
 struct Arena {
@@ -27,7 +27,7 @@ class Block {
 
   // What one application computes, and its backward pass reads.
   struct Tape {
-    float *root, *total, *heard, *group_hidden, *hidden, *unit, *inverse_norm, *state;
+    float *root, *total, *heard, *group_hidden, *rivals, *hidden, *unit, *inverse_norm, *state;
   };
 
  public:
@@ -74,6 +74,8 @@ class Block {
       UndoNorm(state_before(step), tape);
       UndoUpdate(state_before(step), tape);
       UndoGroups(tape);
+      UndoRivals(tape);
+      UndoSettled();
       UndoMessages(state_before(step), tape);
     }
     Scatter(d_state_, job_.d_state);
@@ -109,9 +111,10 @@ class Block {
   // Tapes lie after everything else, so ask for them only once the arena is shared out.
   Tape TapeAt(int step) const {
     auto carve = [&](Arena& arena) {
-      return Tape{arena.Take(nodes_ * W),      arena.Take(groups_ * W), arena.Take(groups_ * W),
-                  arena.Take(groups_ * H),     arena.Take(nodes_ * H),  arena.Take(nodes_ * W),
-                  arena.Take(nodes_ + kLanes), arena.Take(nodes_ * W)};
+      auto by_node = [&](int width) { return arena.Take(nodes_ * width + kLanes); };
+      auto by_group = [&](int width) { return arena.Take(groups_ * width); };
+      return Tape{by_node(W), by_group(W), by_group(W), by_group(H), by_node(W),
+                  by_node(H), by_node(W),  by_node(1),  by_node(W)};
     };
     Arena arena = arena_;
     carve(arena);
@@ -169,6 +172,7 @@ class Block {
   void Apply(const float* state, const Tape tape) {
     Multiply<W, W>(state, p_->message, nodes_, Bias(p_->message_bias), ReluInto<W>(tape.root));
     AnswerGroups(tape);
+    WeighRivals(tape);
     Update(state, tape);
     Normalise(tape);
   }
@@ -192,6 +196,33 @@ class Block {
     Multiply<H, H>(tape.group_hidden, p.group_out, groups, Zero, Into<H>(answer_));
   }
 
+  // The sum over a node's groups of log(what the other members sent), as the log of a product.
+  void WeighRivals(const Tape tape) {
+    constexpr int kVecs = W / kLanes, kFactors = 4;  // More could overflow.
+    const int32_t *first_link = graph_.first_link, *links = graph_.links;
+    for (int node = 0, nodes = nodes_; node < nodes; ++node) {
+      Vec own[kVecs], sums[kVecs] = {};
+      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
+        own[j] = Load(tape.root + node * W + j * kLanes);
+        own[j] *= own[j];
+      }
+      for (int link = first_link[node], last = first_link[node + 1]; link < last;) {
+        Vec products[kVecs];
+        RMDC_UNROLL for (int j = 0; j < kVecs; ++j) products[j] = Splat(1);
+        for (const int end = link + kFactors < last ? link + kFactors : last; link < end; ++link) {
+          const float* total = tape.total + links[link] * W;
+          RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
+            products[j] *= Load(total + j * kLanes) - own[j];
+          }
+        }
+        RMDC_UNROLL for (int j = 0; j < kVecs; ++j) sums[j] += Log(products[j]);
+      }
+      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
+        Store(tape.rivals + node * W + j * kLanes, kRivalGain * sums[j]);
+      }
+    }
+  }
+
   // Leaves the state before its norm in tape.unit.
   void Update(const float* state, const Tape tape) {
     constexpr int kChunk = 4 * kTileRows;  // Keeps the hidden rows in the first-level cache.
@@ -201,6 +232,7 @@ class Block {
       const float* own = state + at * W;
       float* hidden = tape.hidden + at * H;
       GroupsToNodes<H>(answer_, at, at + rows, Bias(p.own_bias), Into<H>(tape.hidden));
+      Multiply<W, H>(tape.rivals + at * W, p.rivals, rows, From<H>(hidden), Into<H>(hidden));
       Multiply<W, H>(own, p.own, rows, From<H>(hidden), ReluInto<H>(hidden));
       auto kept = [&p, own](int row, int c) {
         return Fma(Load(own + row * W + c), Load(p.gate + c), Load(p.back_bias + c));
@@ -250,6 +282,7 @@ class Block {
     Transpose<W, W>(p_->message, t->message);
     Transpose<W, H>(p_->group_in, t->group_in);
     Transpose<H, H>(p_->group_out, t->group_out);
+    Transpose<W, H>(p_->rivals, t->rivals);
     Transpose<W, H>(p_->own, t->own);
     Transpose<H, W>(p_->back, t->back);
     Transpose<W, kPaddedHeads>(p_->heads, t->heads);
@@ -328,6 +361,37 @@ class Block {
       RMDC_UNROLL for (int c = 0; c < H; c += kLanes) {
         Add(d_bias + c, Load(d_group_hidden_ + group * H + c));
       }
+    }
+  }
+
+  // Leaves in d_root_ the gradient of a message through being left out of its own totals.
+  void UndoRivals(const Tape tape) {
+    AddOuterProducts<W, H>(tape.rivals, d_hidden_, nodes_, d_->rivals);
+    Multiply<H, W>(d_hidden_, transposed_->rivals, nodes_, Zero, Into<W>(d_root_));
+    constexpr int kVecs = W / kLanes;
+    const int32_t *first_link = graph_.first_link, *links = graph_.links;
+    float *d_total = d_total_, *d_root = d_root_;
+    for (int node = 0, nodes = nodes_; node < nodes; ++node) {
+      Vec own[kVecs], d_rivals[kVecs], d_own[kVecs] = {};
+      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
+        own[j] = Load(tape.root + node * W + j * kLanes);
+        own[j] *= own[j];
+        d_rivals[j] = kRivalGain * Load(d_root + node * W + j * kLanes);
+      }
+      for (int link = first_link[node], last = first_link[node + 1]; link < last; ++link) {
+        const int row = links[link] * W;
+        RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
+          const Vec d = d_rivals[j] / (Load(tape.total + row + j * kLanes) - own[j]);
+          Add(d_total + row + j * kLanes, d);
+          d_own[j] -= d;
+        }
+      }
+      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) Store(d_root + node * W + j * kLanes, d_own[j]);
+    }
+  }
+
+  void UndoSettled() {
+    for (int group = 0; group < groups_; ++group) {
       RMDC_UNROLL for (int c = 0; c < W; c += kLanes) {
         const Vec d = Load(d_total_ + group * W + c);
         Add(d_->settled + c, d * graph_.settled[2 * group]);
@@ -340,7 +404,7 @@ class Block {
     auto undo_square = [d = d_root_, root = tape.root](int node, int c, Vec x) {
       Store(d + node * W + c, 2.f * x * Load(root + node * W + c));
     };
-    GroupsToNodes<W>(d_total_, 0, nodes_, Zero, undo_square);
+    GroupsToNodes<W>(d_total_, 0, nodes_, From<W>(d_root_), undo_square);
     AddRows<W>(d_root_, nodes_, d_->message_bias);
     AddOuterProducts<W, W>(before, d_root_, nodes_, d_->message);
     Multiply<W, W>(d_root_, transposed_->message, nodes_, From<W>(d_state_), Into<W>(d_state_));

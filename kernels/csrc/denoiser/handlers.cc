@@ -26,8 +26,8 @@ int64_t ParamFloats(int width) {
 // An upper bound on what Block takes, with room to round every piece up to a cache line.
 int64_t ScratchFloats(const Job& job) {
   const int64_t nodes = job.graph.padded_nodes, groups = job.graph.padded_groups;
-  const int64_t tape = (5 * nodes + 4 * groups) * job.width + nodes + 256;
-  const int64_t shared = (6 * nodes + 5 * groups) * job.width + 2 * ParamFloats(job.width) + 256;
+  const int64_t tape = (6 * nodes + 4 * groups) * job.width + nodes + 512;
+  const int64_t shared = (7 * nodes + 5 * groups) * job.width + 2 * ParamFloats(job.width) + 256;
   return shared + tape * (job.d_params ? job.steps : 1);
 }
 

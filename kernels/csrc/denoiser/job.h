@@ -45,7 +45,7 @@ struct Params {
   static constexpr int H = 2 * W;
   float message[W * W], message_bias[W], settled[2 * W];
   float group_in[W * H], group_bias[2 * H], group_out[H * H];
-  float own[W * H], own_bias[H], back[H * W], back_bias[W];
+  float rivals[W * H], own[W * H], own_bias[H], back[H * W], back_bias[W];
   float gate[W], scale[W], heads[W * kPaddedHeads], heads_bias[kPaddedHeads];
 };
 

@@ -1,0 +1,43 @@
+"""Files that appear whole or not at all, and JSON documents that carry a format version."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rmdc.errors import InputError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """For a folder that the caller has locked: the next write replaces what a crash left behind."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+    partial.replace(path)
+
+
+def to_json(document: Mapping[str, Any]) -> bytes:
+    return (json.dumps(document, indent=2) + "\n").encode()
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON document of ours, in a format no later than `newest`."""
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+    return require_version(document, newest, path)
+
+
+def require_version(document: Any, newest: int, path: Path) -> dict[str, Any]:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} was not written by rmdc: it has no format_version")
+    if version > newest:
+        raise InputError(
+            f"{path} has format {version}; this rmdc reads up to {newest}. Upgrade it."
+        )
+    return document

@@ -1,0 +1,42 @@
+"""The report of a run or an evaluation: every figure, with what is needed to replay it."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rmdc.evidence import provenance
+from rmdc.evidence.statistics import Estimate
+
+FORMAT_VERSION = 1
+Report = dict[str, Any]
+
+
+class Evaluation(NamedTuple):
+    metrics: dict[str, Estimate]
+    data_sha256: str  # Of the examples that were scored.
+    # Per-example values under the name of the metric that is their mean, for paired tests.
+    outcomes: Mapping[str, np.ndarray] = MappingProxyType({})
+
+
+def build(
+    config: Mapping[str, Any],
+    weights_sha256: str,
+    parameters: int,
+    evaluations: Mapping[str, Evaluation],
+) -> Report:
+    return {
+        "format_version": FORMAT_VERSION,
+        "weights_sha256": weights_sha256,
+        "parameters": parameters,
+        "config": config,
+        **provenance.code(),
+        "versions": provenance.versions(),
+        "hardware": provenance.hardware(),
+        "data_sha256": {name: result.data_sha256 for name, result in evaluations.items()},
+        "metrics": {
+            name: {metric: estimate._asdict() for metric, estimate in result.metrics.items()}
+            for name, result in evaluations.items()
+        },
+    }

@@ -1,0 +1,58 @@
+"""Estimates with their sample size and a 95% interval."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Integer, Real
+from scipy import stats
+
+CONFIDENCE = 0.95
+_Z = float(stats.norm.ppf((1 + CONFIDENCE) / 2))
+
+
+class Estimate(NamedTuple):
+    value: float
+    n: int
+    low: float
+    high: float
+
+
+def share(outcomes: Bool[np.ndarray, " n"]) -> Estimate:
+    """The share of independent trials that succeeded, with Wilson's interval.
+
+    >>> round(share(np.ones(1000, bool)).low, 4)
+    0.9962
+    """
+    n = len(outcomes)
+    interval = stats.binomtest(int(outcomes.sum()), n).proportion_ci(CONFIDENCE, "wilson")
+    return Estimate(float(outcomes.mean()), n, float(interval.low), float(interval.high))
+
+
+def clustered_share(
+    successes: Integer[np.ndarray, " cluster"], trials: Integer[np.ndarray, " cluster"]
+) -> Estimate:
+    """A share of trials that fail together, as the cells of one board do.
+
+    Wilson's interval is taken at the effective sample size that the spread between clusters
+    implies. With no spread to go by, a cluster counts as one trial.
+    """
+    n, clusters = int(trials.sum()), int((trials > 0).sum())
+    value = float(successes.sum() / n)
+    spread = float(np.square(successes - value * trials).sum()) / n**2
+    size = float(clusters)
+    if clusters > 1 and spread > 1e-18:
+        size = min(value * (1 - value) / spread * (clusters - 1) / clusters, n)
+        # A few failed clusters say little about how large a failure can be.
+        failed = min((successes < trials).sum(), (successes > 0).sum())
+        size = min(size, clusters * math.sqrt(failed))
+    centre = (value + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    half = _Z * math.sqrt(value * (1 - value) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    return Estimate(value, n, max(min(centre - half, value), 0), min(max(centre + half, value), 1))
+
+
+def mean(values: Real[np.ndarray, " n"]) -> Estimate:
+    """The mean, with Student's interval. Values that do not vary give an interval of no width."""
+    value, n = float(values.mean()), len(values)
+    half = float(stats.sem(values) * stats.t.ppf((1 + CONFIDENCE) / 2, n - 1)) if n > 1 else 0.0
+    return Estimate(value, n, value - half, value + half)

@@ -1,0 +1,24 @@
+"""What a learned solver has to beat."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from rmdc.diffusion.marks import Board
+from rmdc.kernels import ops
+from rmdc.kernels.problem import MAX_VALUES, Problem
+
+
+@jax.jit
+def greedy_solves(puzzles: Board, problem: Problem) -> Bool[Array, " board"]:
+    """Gives the blank with the fewest legal values its lowest one, and never takes it back."""
+
+    def fill_one(_: Array, boards: Board) -> Board:
+        legal = ops.legal_sets(boards, problem=problem)
+        counts = jnp.where(boards == 0, jax.lax.population_count(legal), MAX_VALUES + 1)
+        is_next = (jnp.arange(problem.cells) == counts.argmin(-1, keepdims=True)) & (boards == 0)
+        lowest = jax.lax.population_count((legal & -legal) - 1) + 1  # Illegal if there is none.
+        return jnp.where(is_next, lowest, boards).astype(jnp.uint8)
+
+    boards = jax.lax.fori_loop(0, (puzzles == 0).sum(-1).max(), fill_one, puzzles)
+    return ops.check(boards, puzzles, problem=problem)

@@ -1,0 +1,125 @@
+"""The training loss. A pool of boards is decoded a window at a time, with the state carried on.
+
+Depth then costs no memory, effort goes to the hard boards, and the network learns on the very
+states that its decoder visits: its own guesses, right and wrong.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
+
+from rmdc.data_gen.families import Examples
+from rmdc.diffusion import objectives
+from rmdc.diffusion.marks import Board, board_of, select
+from rmdc.diffusion.recurrence import Recurrence, Slots
+from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku import teacher
+from rmdc.studies.sudoku.denoisers import Denoiser, Params
+
+Metrics = dict[str, Float[Array, ""]]
+
+
+class Pool(NamedTuple):
+    slots: Slots
+    examples: Examples
+    doomed_for: Int32[Array, " slot"]  # Applications since a solution last agreed with the marks.
+    is_finished: Bool[Array, " slot"]
+
+
+@dataclasses.dataclass(frozen=True)
+class PoolLoss:
+    """`settings` is a config's `train` section."""
+
+    denoiser: Denoiser
+    recurrence: Recurrence
+    problem: Problem
+    has_one_solution: bool
+    settings: Any
+
+    def empty(self, like: Examples) -> Pool:
+        examples, size = jax.tree.map(jnp.zeros_like, like), len(like.puzzles)
+        slots = self.recurrence.fresh(examples.puzzles)
+        return Pool(slots, examples, jnp.zeros(size, jnp.int32), jnp.ones(size, bool))
+
+    def __call__(
+        self, params: Params, pool: Pool, batch: Examples, key: PRNGKeyArray
+    ) -> tuple[Float[Array, ""], tuple[Pool, Metrics]]:
+        refill_key, key = jax.random.split(key)
+        pool = select(pool.is_finished, self._fresh(batch, refill_key), pool)
+        keys = jax.random.split(key, self.settings.decisions)
+        pool, terms = jax.lax.scan(lambda pool, key: self._window(params, pool, key), pool, keys)
+        metrics = jax.tree.map(jnp.mean, terms)
+        loss = (
+            metrics["cross_entropy"]
+            + self.settings.conflict_weight * metrics.get("conflict_loss", 0)
+            + self.settings.singles_weight * metrics.get("singles_loss", 0)
+            + self.settings.merit_weight * metrics.get("merit_loss", 0)
+        )
+        return loss, (pool, metrics)
+
+    def _fresh(self, batch: Examples, key: PRNGKeyArray) -> Pool:
+        ratio_key, mask_key = jax.random.split(key)
+        settings, size = self.settings, len(batch.puzzles)
+        ratios = objectives.mask_ratios(
+            ratio_key, size, settings.objective, settings.passes, settings.unaided_share
+        )
+        boards: Board = objectives.corrupt(mask_key, batch.puzzles, batch.solutions, ratios)
+        slots = self.recurrence.fresh(boards)
+        return Pool(slots, batch, jnp.zeros(size, jnp.int32), jnp.zeros(size, bool))
+
+    def _window(self, params: Params, pool: Pool, key: PRNGKeyArray) -> tuple[Pool, Metrics]:
+        settings, window = self.settings, self.recurrence.window
+        marks, (puzzles, solutions, own_groups) = pool.slots.marks, pool.examples
+        groups = jnp.asarray(self.problem.groups) if own_groups is None else own_groups
+        problem = dataclasses.replace(self.problem, groups=groups)
+        if not self.has_one_solution:
+            solutions = teacher.solution_within(marks, solutions, problem)
+        is_doomed = ~teacher.agrees(marks, solutions)
+
+        step = self.recurrence.step(self.denoiser.bind(params), pool.slots, puzzles, groups, window)
+        beliefs, is_live = step.beliefs, ~pool.is_finished
+        is_masked = (board_of(marks) == 0) & ~is_doomed[:, None]
+        cross_entropy = objectives.masked_cross_entropy(
+            beliefs.logits, solutions[:, None], is_masked[:, None]
+        )
+        metrics = {
+            "cross_entropy": _mean(cross_entropy.mean(1), is_live & ~is_doomed),
+            "solved": _mean(step.solved, is_live),
+        }
+        if settings.conflict_weight:
+            labels = teacher.rounds_of_singles(marks, groups, -(-window // 2))
+            alive, in_conflict = (label.repeat(2, 1)[:, :window] for label in labels)
+            contradicts = in_conflict.any((2, 3))
+            losses = jax.nn.softplus(jnp.where(in_conflict, -1, 1) * beliefs.conflicts)
+            hits = (losses * in_conflict).sum((2, 3)) / jnp.maximum(in_conflict.sum((2, 3)), 1)
+            alarms = (losses * ~in_conflict).sum((2, 3)) * jnp.where(
+                is_doomed, settings.lenience, 1
+            )[:, None]
+            metrics["conflict_loss"] = _mean(
+                hits + settings.alarm * alarms, is_live[:, None] & jnp.ones(window, bool)
+            )
+            metrics["hit"] = _mean(beliefs.conflict() > 0, contradicts)
+            metrics["false"] = _mean(
+                beliefs.conflict() > 0, ~is_doomed[:, None] & jnp.ones(window, bool)
+            )
+            if settings.singles_weight:
+                losses = objectives.excluded_mass(beliefs.logits, alive)
+                metrics["singles_loss"] = _mean(losses, is_live[:, None] & ~contradicts)
+            metrics["contradicts"] = contradicts.mean()
+            metrics["doomed"] = _mean(is_doomed, is_live)
+        if settings.merit_weight:
+            losses = teacher.merit_loss(key, beliefs.merit[:, -1], marks, problem, settings.label)
+            metrics["merit_loss"] = _mean(losses, is_live)
+
+        doomed_for = jnp.where(is_doomed, pool.doomed_for + window, 0)
+        is_stale = (step.slots.spent >= settings.max_age) | (doomed_for >= settings.patience)
+        is_finished = pool.is_finished | step.solved | step.gives_up | is_stale
+        examples = Examples(puzzles, solutions, own_groups)
+        return Pool(step.slots, examples, doomed_for, is_finished), metrics
+
+
+def _mean(values: Array, where: Bool[Array, " slot"]) -> Float[Array, ""]:
+    return jnp.where(where, values, 0).sum() / jnp.maximum(where.sum(), 1)

@@ -1,0 +1,78 @@
+"""Decodes one board and keeps every step, for `rmdc solve --trace`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int8, UInt8
+
+from rmdc.diffusion.backtracking import Trail
+from rmdc.diffusion.marks import CHOSEN
+from rmdc.diffusion.recurrence import Recurrence, Slots, Step
+from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku.decoding import require_budget
+from rmdc.studies.sudoku.denoisers import Denoiser, Params
+
+MAX_BELIEFS = 2**27  # Frames times candidates: half a gigabyte.
+
+Event = tuple[int, str, int, int]  # The frame, "commit", "retreat" or "restart", cell and value.
+
+
+class Trace(NamedTuple):
+    """One frame for each application of the network."""
+
+    beliefs: Float[np.ndarray, "frame cell value"]
+    marks: Int8[np.ndarray, "frame cell value"]
+    conflict: Float[np.ndarray, " frame"]  # The probability that no solution agrees with the marks.
+    events: list[Event]  # Each at the first frame that shows it.
+    solved: bool
+
+
+def trace(
+    denoiser: Denoiser,
+    recurrence: Recurrence,
+    params: Params,
+    board: UInt8[np.ndarray, " cell"],
+    problem: Problem,
+    budget: int,
+) -> Trace:
+    window = recurrence.window
+    require_budget(budget, window)
+
+    @jax.jit
+    def advance(
+        params: Params, slots: Slots, board: jax.Array
+    ) -> tuple[Step, jax.Array, jax.Array]:
+        step = recurrence.step(denoiser.bind(params), slots, board[None], problem.groups, window)
+        return (
+            step,
+            jax.nn.softmax(step.beliefs.logits[0]),
+            jax.nn.sigmoid(step.beliefs.conflict()[0]),
+        )
+
+    slots = jax.device_get(jax.jit(recurrence.fresh)(board[None]))
+    windows: list[tuple[np.ndarray, ...]] = []
+    events: list[Event] = []
+    while True:
+        step, beliefs, conflict = jax.device_get(advance(params, slots, board))
+        windows.append((beliefs, np.repeat(slots.marks, window, 0), conflict))
+        spent = window * len(windows)
+        if step.solved[0] or step.gives_up[0] or spent + window > budget:
+            break
+        if spent * slots.marks.size > MAX_BELIEFS:
+            raise InputError(f"this trace is too long to keep; set --budget to {spent} or less")
+        events += _events(slots, step.slots, spent)
+        slots = step.slots
+    beliefs, marks, conflict = map(np.concatenate, zip(*windows, strict=True))
+    return Trace(beliefs, marks, conflict, events, bool(step.solved[0]))
+
+
+def _events(before: Slots, after: Slots, frame: int) -> Iterator[Event]:
+    was_chosen, is_chosen = before.marks[0] == CHOSEN, after.marks[0] == CHOSEN
+    if isinstance(before.memory, Trail) and after.memory.restarts > before.memory.restarts:
+        yield frame, "restart", 0, 0
+    for kind, where in ("retreat", was_chosen & ~is_chosen), ("commit", is_chosen & ~was_chosen):
+        for cell, value in np.argwhere(where).tolist():
+            yield frame, kind, cell, value + 1

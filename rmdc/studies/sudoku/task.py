@@ -1,0 +1,88 @@
+"""Joins data, a denoiser, the pool's loss and the evaluators into a task for the trainer."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from ml_collections import ConfigDict
+
+from rmdc.data_gen import reading
+from rmdc.data_gen.families import Examples
+from rmdc.errors import InputError
+from rmdc.evidence.report import Evaluation
+from rmdc.kernels import host
+from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku import data, decoding, evaluation
+from rmdc.studies.sudoku.denoisers import Denoiser, Params
+from rmdc.studies.sudoku.model import Model
+from rmdc.studies.sudoku.pool import Pool, PoolLoss
+from rmdc.studies.sudoku.solver import MAX_GUESSES
+from rmdc.training.task import Evaluator, Task
+
+HELD_OUT = ("validation", "test")
+
+
+def build(config: ConfigDict) -> Task:
+    source = data.Data(config.data, config.seed, config.train.pool)
+    problem = source.family.problem
+    denoiser = Denoiser(problem.cells, problem.values, **config.model)
+    _validate(config, denoiser, problem)
+    in_training = {**config.decoder, "name": config.train.decoder, "window": config.train.window}
+    loss = PoolLoss(
+        denoiser,
+        decoding.recurrence_for(in_training, denoiser, problem),
+        problem,
+        has_one_solution=source.family.pose is None,
+        settings=config.train,
+    )
+    compiled = Model({}, config.to_dict())
+
+    def init(key: PRNGKeyArray) -> tuple[Params, Pool]:
+        return denoiser.init(key), jax.jit(loss.empty)(source.batch(1))
+
+    def score(examples: Examples, problem: Problem, params: Params) -> Evaluation:
+        return evaluation.evaluate(compiled.with_params(params), examples, problem, config.eval)
+
+    def split_evaluator(split: str) -> Evaluator:
+        return lambda params: score(source.held_out(split, config.eval.size), problem, params)
+
+    def file_evaluator(path: str, **rules: Any) -> Evaluator:
+        return functools.partial(score, *_read(path, **rules))
+
+    return Task(
+        init,
+        source.batch,
+        loss,
+        evaluators={split: split_evaluator(split) for split in config.eval.splits},
+        train_sha256=lambda: source.train_set and data.sha256(source.train_set),
+        file_evaluator=file_evaluator,
+    )
+
+
+def _validate(config: ConfigDict, denoiser: Denoiser, problem: Problem) -> None:
+    """Now, rather than after the training."""
+    decoding.recurrence_for(config.decoder, denoiser, problem)
+    decoding.require_budget(config.decoder.budget, config.decoder.window)
+    if not set(config.eval.splits) <= set(HELD_OUT):
+        raise InputError(f"eval.splits may hold {' and '.join(HELD_OUT)}, got {config.eval.splits}")
+    least = {"eval.size": 1, "eval.untrained_size": 0, "eval.guided_size": 0}
+    least |= {"train.decisions": 1, "train.passes": 1, "decoder.guided.recurrences": 1}
+    for field, bound in least.items():
+        if config[field] < bound:
+            raise InputError(f"{field} must be at least {bound}, got {config[field]}")
+    if denoiser.name == "transformer" and (
+        config.train.conflict_weight or config.train.merit_weight
+    ):
+        raise InputError("the transformer needs train.conflict_weight=0 and train.merit_weight=0")
+
+
+def _read(
+    path: str, problem: str | None = None, regions: str | None = None, colours: int | None = None
+) -> tuple[Examples, Problem]:
+    """Cells are scored against the verifier's solution, so a file's own answers cannot mislead."""
+    rules = reading.chosen_problem(problem, regions, colours)
+    batch = reading.read_all(path, rules, colours=colours, solutions=False)
+    solved = host.solve(batch.boards, 1, problem=batch.problem, budget=MAX_GUESSES)
+    return Examples(batch.boards, np.asarray(solved.solution)), batch.problem

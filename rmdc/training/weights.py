@@ -1,0 +1,77 @@
+"""Weights in safetensors, with the config that made them. Importing this needs no JAX."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from rmdc.errors import InputError
+from rmdc.evidence import documents
+from rmdc.evidence.hashes import arrays_sha256
+
+FORMAT_VERSION = 1
+FILE_NAME = "weights.safetensors"
+SHIPPED = Path(__file__).parents[1] / "shipped"  # A work directory without its checkpoints.
+
+
+class Weights(NamedTuple):
+    params: dict[str, Any]
+    config: dict[str, Any]
+
+    @property
+    def sha256(self) -> str:
+        return arrays_sha256(_flattened(self.params))
+
+    @property
+    def count(self) -> int:
+        return sum(array.size for array in _flattened(self.params).values())
+
+
+def to_bytes(weights: Weights) -> bytes:
+    about = {"format_version": FORMAT_VERSION, "sha256": weights.sha256, "config": weights.config}
+    # One key, because safetensors writes several in a random order.
+    return safetensors.numpy.save(_flattened(weights.params), {"rmdc": json.dumps(about)})
+
+
+def read(path: str | Path) -> Weights:
+    """Reads a weights file, or that of a work directory."""
+    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    if not path.is_file():
+        is_unfinished = path.name == FILE_NAME and path.with_name("config.json").exists()
+        hint = "; run its `rmdc train` command again to finish it" if is_unfinished else ""
+        raise InputError(f"no weights at {path}{hint}")
+    try:
+        with safetensors.safe_open(path, "numpy") as stored:
+            about = json.loads((stored.metadata() or {}).get("rmdc", "null"))
+            about = documents.require_version(about, FORMAT_VERSION, path)
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is not a readable safetensors file: {error}") from None
+    if arrays_sha256(arrays) != about.get("sha256") or "config" not in about:
+        raise InputError(f"{path} is damaged: its values do not match the hash stored with them")
+    return Weights(_nested(arrays), about["config"])
+
+
+def _flattened(params: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+    arrays = {}
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            arrays |= _flattened(value, f"{prefix}{name}/")
+        else:
+            arrays[prefix + name] = np.asarray(value, order="C")
+    return arrays
+
+
+def _nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    for path, array in arrays.items():
+        *parents, name = path.split("/")
+        level = params
+        for parent in parents:
+            level = level.setdefault(parent, {})
+        level[name] = array
+    return params
