@@ -1,7 +1,10 @@
-"""Hashes of values, which no file format or library version can change."""
+"""Hashes of files, and of values, which no file format or library version can change."""
 
 import hashlib
+import json
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,3 +18,13 @@ def arrays_sha256(arrays: Mapping[str, ArrayLike]) -> str:
         digest.update(f"{name} {array.dtype.name} {list(array.shape)}\n".encode())
         digest.update(array.astype(array.dtype.newbyteorder("<")).tobytes())
     return digest.hexdigest()
+
+
+def json_sha256(value: Any) -> str:
+    """Ignores layout and the order of keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

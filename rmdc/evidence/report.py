@@ -1,6 +1,6 @@
 """The report of a run or an evaluation: every figure, with what is needed to replay it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ class Evaluation(NamedTuple):
     data_sha256: str  # Of the examples that were scored.
     # Per-example values under the name of the metric that is their mean, for paired tests.
     outcomes: Mapping[str, np.ndarray] = MappingProxyType({})
+    failures: Sequence[str] = ()  # A few examples that went wrong, each drawn as an SVG document.
 
 
 def build(

@@ -1,0 +1,65 @@
+"""The `SHA256SUMS` of a finished run, in the format that `sha256sum -c` reads."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rmdc.errors import InputError
+from rmdc.evidence import documents
+from rmdc.evidence.hashes import file_sha256
+
+FILE_NAME = "SHA256SUMS"
+_LINE = re.compile(rb"([0-9a-f]{64})  (.+)\n")
+
+
+def seal(folder: Path) -> None:
+    """Lists every file under `folder`. Call it last, when nothing is open for writing."""
+    lines = (f"{file_sha256(folder / name)}  {name}\n" for name in _artefacts(folder))
+    documents.write_atomically(folder / FILE_NAME, os.fsencode("".join(lines)))
+
+
+def listed(folder: Path) -> dict[str, str]:
+    """The hash of each file, as it was sealed."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise InputError(f"{path} is missing: the run has not finished, or the file was removed")
+    hashes = {}
+    for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
+        if not (match := _LINE.fullmatch(line)):
+            raise InputError(f"{path} is altered: line {number} is not a hash and a name")
+        hashes[os.fsdecode(match[2])] = match[1].decode()
+    return hashes
+
+
+def faults(folder: Path, required: Iterable[str] = ()) -> list[str]:
+    """A sentence for each file that is missing, altered, or was added after the seal."""
+    try:
+        sealed = listed(folder)
+    except InputError as error:
+        return [str(error)]
+    present, found = set(_artefacts(folder)), []
+    for name in sorted({*sealed, *present, *required}):
+        if name not in present:
+            found.append(f"{folder / name} is missing")
+        elif name not in sealed:
+            found.append(f"{folder / name} is not listed in {FILE_NAME}")
+        elif file_sha256(folder / name) != sealed[name]:
+            found.append(f"{folder / name} is altered: it does not match {FILE_NAME}")
+    return found
+
+
+def require(folder: Path, *names: str) -> None:
+    """Checks just the files that a reader is about to trust."""
+    sealed = listed(folder)
+    for name in names:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name} is missing")
+        if file_sha256(folder / name) != sealed.get(name):
+            raise InputError(f"{folder / name} is altered: it does not match {FILE_NAME}")
+
+
+def _artefacts(folder: Path) -> list[str]:
+    """Hidden files are locks, half-written files and a file browser's own, and are never read."""
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return sorted({path.relative_to(folder).as_posix() for path in files} - {FILE_NAME})
