@@ -19,6 +19,10 @@ def get_config() -> ConfigDict:
         climb=0,
         augment=False,  # The equivariant model cannot tell a board from its symmetric images.
         implementation="auto",  # The verifier's back end, for generation.
+        train_from="",  # A puzzle file or "tfds:NAME", in place of generated puzzles.
+        validation_from="",
+        test_from="",
+        overlap="refuse",  # Or "drop" or "allow" training puzzles that are also held out.
     )
     config.model = dict(name="equivariant", width=16, heads=4, dtype="auto", implementation="auto")
     config.optimiser = dict(

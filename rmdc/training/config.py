@@ -1,13 +1,17 @@
 """Loads a config file, applies overrides and compares configs. Importing this needs no JAX."""
 
 import ast
+import copy
 import difflib
+import functools
 import inspect
 import json
 import math
+import operator
 import runpy
 import traceback
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -23,28 +27,39 @@ _PREFIX = "--config."
 
 def load(spec: str) -> ConfigDict:
     """Reads "FILE[:VARIANT]". The name of a shipped config serves where there is no checkout."""
-    name, _, variant = spec.partition(":")
+    config = call(spec, "get_config")
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{spec}: get_config() must return a ConfigDict, got {config!r}")
+    return config.lock()
+
+
+def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
+    """Calls a function of a config file, with the variant if the function takes one."""
+    name, variant = spec, ""
+    if ":" in spec and not Path(spec).is_file():  # A folder's name may hold a colon too.
+        name, suffix, variant = spec.partition(".py:" if ".py:" in spec else ":")
+        name += suffix.removesuffix(":")
     path = _find(name)
     try:
-        get_config = runpy.run_path(str(path)).get("get_config")
-        if get_config is None:
-            raise InputError("it defines no get_config()")
-        if variant and not inspect.signature(get_config).parameters:
+        function = runpy.run_path(str(path)).get(function_name)
+        if function is None:
+            if is_required:
+                raise InputError(f"it defines no {function_name}()")
+            return None
+        takes_variant = bool(inspect.signature(function).parameters)
+        if variant and is_required and not takes_variant:
             raise InputError(f"it has no variants, so not {variant!r} either")
-        config = get_config(variant) if variant else get_config()
+        return function(variant) if variant and takes_variant else function()
     except Exception as error:  # The file is the user's input, whatever it raises.
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         where = "" if isinstance(error, InputError) else "".join(lines[-1:])
         raise InputError(f"{name}{where}: {error}") from None
-    if not isinstance(config, ConfigDict):
-        raise InputError(f"{name}: get_config() must return a ConfigDict, got {config!r}")
-    return config.lock()
 
 
 def _find(name: str) -> Path:
-    if Path(name).is_file():
-        return Path(name)
+    if Path(name).expanduser().is_file():
+        return Path(name).expanduser()
     shipped = {
         path.stem: path for path in Path(str(resources.files("rmdc.configs"))).glob("[!_]*.py")
     }
@@ -70,20 +85,23 @@ def parse_overrides(args: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     return overrides, rest
 
 
-def overridden(config: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
-    """A checked copy with fields replaced, each read as the type that it already has."""
-    config, fields = config.copy_and_resolve_references(), flattened(config.to_dict())
-    for field, text in overrides.items():
+def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A checked copy with fields replaced. Text is read as the type that its field already has."""
+    # A deep copy keeps references, so a field that is derived from another follows it.
+    config, fields = copy.deepcopy(config), flattened(config.to_dict())
+    for field, value in overrides.items():
         if field not in fields:
             close = difflib.get_close_matches(field, fields, n=1, cutoff=0.5)
             hint = f" Did you mean {_PREFIX}{close[0]}?" if close else ""
             raise InputError(f"the config has no field {field!r}.{hint}")
         try:
-            config.update_from_flattened_dict({field: _parsed(text, fields[field])})
+            typed = _parsed(value, fields[field]) if isinstance(value, str) else value
+            config.update_from_flattened_dict({field: typed})
         except (ValueError, SyntaxError, TypeError):
-            kind = type(fields[field]).__name__
+            *sections, name = field.split(".")
+            kind = functools.reduce(operator.getitem, sections, config).get_type(name)
             raise InputError(
-                f"{_PREFIX}{field} takes a value of type {kind}, got {text!r}"
+                f"{_PREFIX}{field} takes a value of type {kind.__name__}, got {value!r}"
             ) from None
     _validate(config)
     return config.lock()
@@ -95,14 +113,21 @@ def _parsed(text: str, like: Any) -> Any:
     if isinstance(like, bool):
         return bool(["false", "true", "0", "1"].index(text.lower()) % 2)
     if isinstance(like, int | float):
-        number = float(text)
-        if not math.isfinite(number) or (isinstance(like, int) and not number.is_integer()):
+        if not math.isfinite(float(text)):
             raise ValueError(text)
-        return type(like)(number)
+        if isinstance(like, float):
+            return float(text)
+        number = Decimal(text)  # Exact, so that 1e3 is an integer and a 64-bit seed stays itself.
+        if number != int(number):
+            raise ValueError(text)
+        return int(number)
     if isinstance(like, tuple | list):
         items = [item.strip(" '\"") for item in text.strip("()[]").split(",") if item.strip()]
-        return type(like)(_parsed(item, like[0] if like else "") for item in items)
-    return ast.literal_eval(text)
+        return type(like)(_parsed(item, like[0] if like else None) for item in items)
+    try:  # A placeholder or an empty list shows no type to go by.
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
 
 
 def _validate(config: ConfigDict) -> None:
