@@ -19,7 +19,7 @@ class Propagated(NamedTuple):
 
 
 class Solved(NamedTuple):
-    count: Any  # type: ignore[assignment]  # int32[...]: capped at the limit, or OUT_OF_BUDGET
+    count: Any  # int32[...]: capped at the limit, or OUT_OF_BUDGET
     solution: Any  # uint8[..., cells]: the first one found, or all 0
     guesses: Any  # int32[...]
 

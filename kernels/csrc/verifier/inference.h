@@ -34,8 +34,10 @@ inline Word RowsWith(Word cells) {
   return carries - (carries >> 9);
 }
 
-// The cells that are alone in their row. An empty row spoils the next, but is a contradiction.
-inline Lanes AloneInRow(Lanes cells) { return cells & ~RowsWith(cells & (cells - kRowStarts)); }
+// All but the first cell of each row: adding kBand takes one from each row, and never borrows.
+inline Lanes LaterInRow(Lanes cells) { return cells & (cells + kBand); }
+
+inline Lanes AloneInRow(Lanes cells) { return cells & ~RowsWith(LaterInRow(cells)); }
 
 // Each row takes the cells of the next, cyclically. Bits 30 and 31 are left dirty.
 inline Lanes NextRow(Lanes cells) { return cells >> 10 | cells << 20; }
@@ -75,12 +77,13 @@ inline void PairColumnsWithBoxes(Lanes (&w)[3]) {
   for (int band = 0; band < 3; ++band) w[band] &= RepeatRow(useful, (band + 1) % 3);
 }
 
-// A rule narrows one digit's cells `w`, given the cells that other digits may take. It returns in
-// `placed` the cells that the digit must take.
 struct Findings {
   Lanes broken = {};   // Not zero: a contradiction.
   Lanes clashes = {};  // The same, but only if the round changed nothing.
 };
+
+// A rule narrows one digit's cells `w`, given the cells that other digits may take. It returns in
+// `placed` the cells that the digit must take.
 
 // Singles and locked candidates. Once rows and columns are paired with boxes, every hidden single
 // is alone in its row, and a digit that is alone in its row has left its box and column.
@@ -88,8 +91,11 @@ struct LockedCandidates {
   static constexpr bool kIsReference = false;
 
   static void Narrow(Lanes (&w)[3], const Lanes (&others)[3], Lanes (&placed)[3], Findings& found) {
-    for (int band = 0; band < 3; ++band)
-      w[band] &= ~(RowsWith(w[band] & ~others[band]) & others[band]);
+    for (int band = 0; band < 3; ++band) {
+      const Lanes naked = w[band] & ~others[band];
+      found.broken |= LaterInRow(naked);
+      w[band] &= ~(RowsWith(naked) & others[band]);
+    }
     PairRowsWithBoxes(w);
     PairColumnsWithBoxes(w);
     for (int band = 0; band < 3; ++band) placed[band] = AloneInRow(w[band]);
@@ -121,7 +127,7 @@ struct Singles {
     for (int band = 0; band < 3; ++band) {
       found.broken |= ~(w[band] + kBand) & kCarries;
       placed[band] = AloneInRow(w[band]) | (w[band] & (~others[band] | RepeatRow(hidden, band)));
-      found.clashes |= placed[band] & ((placed[band] | kCarries) - kRowStarts);
+      found.broken |= LaterInRow(placed[band]);
     }
     const Lanes taken = ColumnsByBand(placed);
     const Lanes taken_boxes = Any(taken, 1), taken_columns = Any(taken, 10);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "check9.h"
 #include "generic.h"
 #include "parallel.h"
 #include "sudoku9.h"
@@ -56,6 +57,12 @@ bool UsesAvx2() {
 }
 
 void Check(const Batch& batch, const uint8_t* boards, const uint8_t* clues, bool* verdicts) {
+  if (batch.sudoku9) {
+    return ParallelFor(batch.size, 4096, batch.threads, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        verdicts[i] = CheckSudoku9(boards + 81 * i, clues + 81 * i);
+    });
+  }
   ForEachBoard(batch, 1024, [&](GenericSolver& solver, int64_t i, int64_t at) {
     verdicts[i] = solver.Check(boards + at, clues + at);
   });
