@@ -199,10 +199,17 @@ def _lanes(count: int) -> int:
 def _require_attainable(recipe: _Recipe, split: str) -> None:
     """Tries the settings for real, even while tracing, because compiled code cannot raise."""
     number = splits.split_number(split)
-    is_shipped = recipe.family.name in problems.NAMES
-    if not recipe.min_guesses and is_shipped and recipe.family is _resolved(recipe.family.name):
+    name = recipe.family.name
+    is_shipped = name in problems.NAMES and recipe.family is families.family(name)
+    if is_shipped and not recipe.min_guesses:
         return
-    arguments = (_seed_words(0), np.int32(number), np.arange(_TRIAL_EXAMPLES, dtype=np.uint32))
+    indices = np.arange(_TRIAL_EXAMPLES, dtype=np.uint32)
+    if not is_shipped:  # Asked apart, since a search that gives up is too slow to try often.
+        seeds = np.stack([indices, indices], axis=-1)
+        plant = jax.jit(lambda seeds: recipe.family.draw_solutions(seeds, recipe.implementation))
+        if not np.asarray(plant.lower(seeds).compile()(seeds)).all(-1).any():
+            raise InputError(f"found no solution of {name}: its rules may allow none")
+    arguments = (_seed_words(0), np.int32(number), indices)
     trial = _draw.lower(recipe, recipe.trial_patience, *arguments).compile()(*arguments)
     if not np.asarray(trial.solutions).all():
         raise _unattainable(recipe, split)
@@ -212,8 +219,8 @@ def _unattainable(recipe: _Recipe, split: str) -> InputError:
     name = recipe.family.name
     if not recipe.min_guesses:
         return InputError(
-            f"found no {split} solution of {name} in {_SOLUTION_PATIENCE} tries. It has none, or "
-            "too few to split: Family(name, problem, fingerprint=None) lets the splits overlap."
+            f"found no {split} solution of {name} in {_SOLUTION_PATIENCE} tries. It has too few "
+            "to split: Family(name, problem, fingerprint=None) lets the splits overlap."
         )
     _require_attainable(dataclasses.replace(recipe, min_guesses=0, climb=0), split)
     return InputError(

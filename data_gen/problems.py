@@ -68,7 +68,7 @@ def kind_and_side(name: str) -> tuple[str, int]:
     """Splits the name of a square board: "latin12" gives ("latin", 12)."""
     match = re.fullmatch(r"(sudoku|diagonal|latin|jigsaw$)([0-9]{0,9})", name.strip().lower())
     if not match:
-        close = difflib.get_close_matches(name.lower(), NAMES, n=1, cutoff=0.7)
+        close = difflib.get_close_matches(name.lower(), NAMES, n=1, cutoff=0.6)
         choices = f"Choose from {', '.join(NAMES)}, or name your own as module:attribute."
         hint = f"Did you mean {close[0]}?" if close else choices
         raise InputError(f"no problem {name!r}. {hint}")

@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, UInt8, UInt32
@@ -40,12 +41,14 @@ def rectangle_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, "
     """
     side = math.isqrt(solutions.shape[-1])
     grid = solutions.T.reshape(side, side, -1)  # The batch comes last, to be vectorised.
-    corners = jnp.zeros_like(grid)  # For each cell, the rectangles that have a corner there.
-    for shift in range(1, side):
-        other = jnp.roll(grid, shift, axis=0)
-        crossed = (grid[:, None] == other[:, :, None]) & (other[:, None] == grid[:, :, None])
-        corners += crossed.sum(1, dtype=jnp.uint8)
-    cell = mix(corners.astype(jnp.uint32) + 1)
+
+    def add_rectangles(corners: Array, other_row: Array) -> tuple[Array, None]:
+        crossed = (grid[:, None] == other_row[:, None]) & (grid[:, :, None] == other_row)
+        return corners + sum(jnp.unstack(crossed.astype(jnp.uint8), axis=1)), None
+
+    # For each cell, one more than the rectangles that have a corner there.
+    corners, _ = jax.lax.scan(add_rectangles, jnp.zeros_like(grid), grid)
+    cell = mix(corners.astype(jnp.uint32))
     line = mix(cell.sum(0, keepdims=True, dtype=jnp.uint32))
     line += mix(cell.sum(1, keepdims=True, dtype=jnp.uint32))
     return mix(cell + line).sum((0, 1), dtype=jnp.uint32)

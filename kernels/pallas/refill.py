@@ -26,16 +26,14 @@ class _Pool(NamedTuple):
     results: Table
 
 
-def search_all(
-    grids: Table, limit: int, budget: int, lanes: int = MAX_LANES, steps: int = STEPS_PER_LAUNCH
-) -> Table:
+def search_all(grids: Table, limit: int, budget: int) -> Table:
     """Each grid's finished state, up to the end of its solution."""
     batch = grids.shape[1]
-    width = min(batch, lanes)
+    width = min(batch, MAX_LANES)
     results = jnp.zeros((search.GUESSED, batch), jnp.int32)
     if batch == 0:
         return results
-    kernel = functools.partial(search.kernel, steps=steps, limit=limit, budget=budget)
+    kernel = functools.partial(search.kernel, steps=STEPS_PER_LAUNCH, limit=limit, budget=budget)
 
     def started(puzzle: Array) -> Table:
         # Past the batch there are no candidates, which ends the search at its first step.
