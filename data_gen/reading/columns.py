@@ -65,6 +65,10 @@ def find(source: Source, problem: Problem) -> Columns:
     titles = _split_all(columns, [line for line in source.head if line < lines[0]])
     header = next((row for row in titles[::-1] if named(row, PUZZLE_NAMES + SOLUTION_NAMES)), [])
 
+    maps = [field_at(rows[0], i) for i in named(header, ("region",))]
+    if problem.is_sudoku9 and problem.cells in map(len, maps):
+        raise source.error(lines[0].number, "a column of regions is not read; use --regions")
+
     indices = range(max(map(len, rows), default=1))
     if columns.delimiter is None and _aligned_right(rows, problem):
         indices, header = range(-len(indices), 0), []

@@ -9,7 +9,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 

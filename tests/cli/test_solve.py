@@ -4,14 +4,18 @@ import json
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 
 from rmdc.cli.formats import FORMATS
 from rmdc.cli.main import main
+from rmdc.configs.sudoku import get_config
 from rmdc.data_gen.reading import Batch, read_all, source
 from rmdc.kernels.problem import sudoku
+from rmdc.studies.sudoku.denoisers import Denoiser
 from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver, Verdicts
+from rmdc.training import weights
 from tests.data_gen.reading.samples import grid, line, obeys, puzzle, rows, solved
 from tests.studies.sudoku.fakes import FakeModel
 
@@ -112,3 +116,16 @@ def test_errors_destroy_nothing(solve, puzzles, tmp_path):
     assert "80 cells" in solve(*args, code=2).err
     assert (puzzles.read_text(), output.read_text()) == (before, "old")
     assert sorted(tmp_path.iterdir()) == [output, puzzles]
+
+
+def test_a_real_network_from_a_weights_file(solve, tmp_path):
+    """Untrained, so exact search and the check must make up for it."""
+    config = get_config().to_dict()
+    params = Denoiser(16, 4, **config["model"]).init(jax.random.key(0))
+    path, page = tmp_path / "weights.safetensors", tmp_path / "trace.html"
+    path.write_bytes(weights.to_bytes(weights.Weights(params, config)))
+    given = line([0] * 4 + solved(4)[4:]), f"--weights={path}"
+    for flags in (["--budget=16", f"--trace={page}"], ["--solver=guided"]):
+        [answer] = table(solve(*given, *flags).out)
+        assert (answer["solution"], answer["status"]) == (line(solved(4)), "unique")
+    assert f'"title":"{given[0]}"' in page.read_text()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rmdc.studies.sudoku.model import Trace
 
 FORMAT_VERSION = 1
+_CHOSEN = 1
 LEVELS = 20  # Beliefs are kept to the nearest 5%, which hides noise that would not compress.
 MAX_BELIEFS = 1 << 24  # Beyond this, evenly spaced frames are kept: 23,000 of a 9x9 board.
 
@@ -35,6 +36,7 @@ def page(trace: "Trace", board: np.ndarray, problem: Problem, title: str = "") -
         "groups": groups,
         "side": side if is_grid else None,
         "solved": bool(trace.solved),
+        "answer": _last_board(trace) if trace.solved and total else None,
         "recurrences": total,
         "kept": kept.tolist() if count < total else None,
         "conflict": _levels(np.asarray(trace.conflict), 100).tolist(),
@@ -48,6 +50,11 @@ def page(trace: "Trace", board: np.ndarray, problem: Problem, title: str = "") -
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     template = resources.files(__package__).joinpath("trace.html").read_text("utf-8")
     return template.replace("TRACE_DATA", text)
+
+
+def _last_board(trace: "Trace") -> list[int]:
+    """Taken before rounding, which can tie a cell's two best values."""
+    return (np.argmax(trace.beliefs[-1] + (trace.marks[-1] == _CHOSEN), axis=-1) + 1).tolist()
 
 
 def _levels(shares: np.ndarray, levels: int) -> np.ndarray:

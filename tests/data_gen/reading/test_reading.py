@@ -156,6 +156,7 @@ FAULTS = [
     (f"puzzle\nN/A\n{B}", "line 2: .*N/A"),
     (f"puzzle,solution\n,{SA}\n{B},{SB}", "line 2: the puzzle is missing"),
     (f"1,,easy\n2,{B},hard", "line 1: the puzzle is missing"),
+    (f"puzzle,regions\n{A},{SA}", "line 2: .*--regions"),
     (f"{A},{B}", "line 1: columns 1 and 2"),
     (f"{A}\n{A} {B}\n{C}\n{C}", "line .: .*(two puzzles|columns 1 and 2)"),
     (f'{A},"open\n{B},x\n{C},close"', "line 1: a quote"),
