@@ -71,9 +71,13 @@ setup(
         "numpy>=2.0",
         "optax>=0.2.6",
         "orbax-checkpoint>=0.11.20",
+        "platformdirs>=4",
         "rich>=13",
         "safetensors>=0.5",
         "scipy>=1.13",
+        "submitit>=1.5",
+        "tensorboardX>=2.6.4",
+        "tensorflow-datasets>=4.9.9",
     ],
     extras_require={
         "test": ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"],

@@ -25,6 +25,7 @@ from types import ModuleType
 
 from absl import flags
 
+from rmdc.cli import cache
 from rmdc.errors import InputError
 
 COMMANDS = {
@@ -94,7 +95,8 @@ def _dispatch(argv: list[str]) -> int:
         raise InputError(f"{name} has no flag {flag}.{hint} {see_help}") from None
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip('.')}. {see_help}") from None
-    return command.run(flag_values, args)
+    with cache.compiled_code():
+        return command.run(flag_values, args)
 
 
 def _hint(word: str, choices: Iterable[str]) -> str:
