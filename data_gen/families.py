@@ -80,7 +80,7 @@ def family(name: str) -> Family:
     """
     problem = problems.problem_named(name)
     if graphs := problems.graphs_named(name):
-        plant, pose = (functools.partial(half, graphs) for half in (_colour, _connect))
+        plant, pose = functools.partial(_colour, graphs), functools.partial(_connect, graphs)
         return Family(name, problem, plant, pose)
     if ":" in name:
         own = problems.imported(name)

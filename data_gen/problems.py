@@ -61,7 +61,9 @@ def problem_named(name: str) -> Problem:
     kind, side = kind_and_side(name)
     if kind == "jigsaw":
         return jigsaw(JIGSAW_REGIONS)
-    return {"sudoku": sudoku, "diagonal": diagonal, "latin": latin}[kind](side)
+    if kind == "sudoku":
+        return sudoku(side)
+    return latin(side) if kind == "latin" else diagonal(side)
 
 
 def kind_and_side(name: str) -> tuple[str, int]:
