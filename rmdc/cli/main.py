@@ -32,7 +32,13 @@ COMMANDS = {
     "solve": "Solve puzzles with the model, with exact search, or with both.",
     "generate": "Generate puzzles and their solutions.",
     "train": "Train a model, or resume its training, then evaluate it.",
+    "launch": "Run a sweep of arms and seeds, here or on a cluster.",
     "eval": "Measure a model on held-out puzzles or on your files.",
+    "score": "Grade another system's predictions by the rules.",
+    "gate": "Register a hypothesis before its runs, and judge it after them.",
+    "compare": "Set runs side by side, with paired tests.",
+    "report": "Write one HTML page for a run or a sweep.",
+    "audit": "Check a run's files, and replay its evaluation.",
     "bench": "Time the kernels and the model on this machine.",
 }
 BAD_INPUT = 2

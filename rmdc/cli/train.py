@@ -4,9 +4,13 @@ Usage: rmdc train --config=FILE[:VARIANT] --workdir=DIR [--config.FIELD=VALUE ..
 
   rmdc train --config=sudoku --workdir=runs/demo
   rmdc train --config=configs/problems.py:latin --workdir=runs/latin --config.steps=2000
+
+SIGTERM and Ctrl-C save a checkpoint first. To train on several hosts, run the command on each, with
+--coordinator, --processes and its own --process.
 """
 
 import logging
+import math
 import sys
 from typing import Any
 
@@ -21,12 +25,14 @@ TAKES_UNKNOWN_FLAGS = True
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "config", None, "A config file, or the name of a shipped one.", flag_values=flag_values
-    )
-    flags.DEFINE_string(
-        "workdir", None, "The folder for checkpoints, weights and report.", flag_values=flag_values
-    )
+    def text(name: str, help: str) -> None:
+        flags.DEFINE_string(name, None, help, flag_values=flag_values)
+
+    text("config", "A config file, the name of a shipped one, or a run's config.json.")
+    text("workdir", "The folder for checkpoints, weights and report.")
+    text("coordinator", "HOST:PORT where process 0 listens, or auto on a cluster that JAX knows.")
+    flags.DEFINE_integer("processes", None, "How many processes train.", 1, flag_values=flag_values)
+    flags.DEFINE_integer("process", None, "Which one this is, from 0.", 0, flag_values=flag_values)
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
@@ -36,11 +42,15 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not (flag_values.config and flag_values.workdir):
         raise InputError("train needs --config and --workdir. See `rmdc train --help`.")
     config = configs.overridden(configs.load(flag_values.config), overrides)
+    peers = _peers(flag_values)
 
+    from rmdc.training import hosts, stopping
     from rmdc.training import run as runs
 
-    shown = 0
-    with progress("training", config.steps) as advance:
+    if flag_values.coordinator:
+        hosts.connect(*peers)
+    log, shown = logging.getLogger(__name__), 0
+    with progress("training", config.steps, shown=hosts.is_primary()) as advance:
 
         def show(record: dict[str, Any]) -> None:
             nonlocal shown
@@ -49,12 +59,32 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
             advance(record["step"] - shown)
             shown = record["step"]
 
-        report = runs.run(config, flag_values.workdir, show)
-    print(report_text(report))
-    logging.getLogger(__name__).info("The weights and the report are in %s.", flag_values.workdir)
+        try:
+            report = runs.run(config, flag_values.workdir, show)
+        except stopping.Stopped as stopped:
+            log.info("Saved step %d and stopped. The same command resumes.", stopped.step)
+            return stopped.exit_code
+    if hosts.is_primary():
+        print(report_text(report))
+        log.info("The weights and the report are in %s.", flag_values.workdir)
     return 0
 
 
+def _peers(options: flags.FlagValues) -> tuple[str, int | None, int | None]:
+    coordinator, processes, process = options.coordinator, options.processes, options.process
+    if coordinator in (None, "auto"):
+        if (processes, process) != (None, None):
+            raise InputError("--processes and --process go with --coordinator=HOST:PORT")
+        return coordinator, None, None
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"--coordinator is HOST:PORT or auto, got {coordinator!r}")
+    if processes is None or process is None or process >= processes:
+        raise InputError("--coordinator needs --processes=N, and --process from 0 to N - 1")
+    return coordinator, processes, process
+
+
 def _line(record: dict[str, Any], steps: int) -> str:
-    metrics = (f"{k} {v:.3f}" for k, v in record.items() if k not in ("step", "seconds"))
+    means = {name: mean for name, mean in record.items() if name not in ("step", "seconds")}
+    metrics = (f"{name} {math.nan if mean is None else mean:.3f}" for name, mean in means.items())
     return f"step {record['step']:,}/{steps:,}, {record['seconds']:.0f} s: {', '.join(metrics)}"

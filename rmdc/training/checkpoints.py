@@ -1,47 +1,137 @@
-"""Orbax checkpoints of the whole training state."""
+"""Checkpoints: a sealed folder for each step, which appears whole or not at all.
+
+Each holds the whole state as unsharded arrays, so it restores onto any devices. It also holds the
+run's `config.json` and log as they stood, so a resumed run rests on nothing outside the seal.
+"""
 
 import contextlib
-from collections.abc import Iterator
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
-from jaxtyping import PyTree
 
 from rmdc.errors import InputError
+from rmdc.evidence import custody, documents
+from rmdc.training.step import TrainState
+from rmdc.training.workdir import Workdir
 
 KEPT = 2
+_ORBAX_ITEM = "default"  # The name that Orbax's CheckpointManager looks for.
 
 
-class Checkpoints:
-    def __init__(self, manager: ocp.CheckpointManager) -> None:
-        self._manager = manager
+def save(workdir: Workdir, step: int, state: TrainState, weights: bytes, kept: int) -> None:
+    scratch = _cleared_scratch(workdir)
+    try:
+        scratch.mkdir(parents=True)
+        copy = Workdir(scratch)
+        shutil.copyfile(workdir.config, copy.config)
+        shutil.copyfile(workdir.metrics, copy.metrics)
+        documents.write_atomically(copy.weights, weights)
+        with _checkpointer() as orbax:
+            orbax.save(scratch / _ORBAX_ITEM, args=ocp.args.StandardSave(_stored(state)))
+        custody.seal(scratch)
+        for path in (*scratch.rglob("*"), scratch):
+            _sync(path)
+    except Exception as error:  # Orbax and TensorStore raise many kinds, even the plain one.
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise InputError(
+            f"cannot write {workdir.checkpoint(step)}: {_reason(error)}\n"
+            "Earlier checkpoints are kept, and the same command resumes from the newest."
+        ) from None
+    scratch.rename(workdir.checkpoint(step))
+    _sync(workdir.checkpoints)
+    for old in workdir.saved_steps()[:-kept]:
+        workdir.checkpoint(old).rename(scratch)  # Or a kill could leave half of it in view.
+        shutil.rmtree(scratch)
 
-    def save(self, step: int, state: PyTree) -> None:
-        self._manager.save(step, args=ocp.args.StandardSave(state), force=True)
 
-    def restore(self, like: PyTree) -> tuple[int, PyTree]:
-        """The newest checkpoint, sharded as `like` is; or step 0 and `like` if there is none."""
-        step = self._manager.latest_step()
-        if step is None:
-            return 0, like
-        shapes = jax.tree.map(ocp.utils.to_shape_dtype_struct, like)
-        try:
-            return step, self._manager.restore(step, args=ocp.args.StandardRestore(shapes))
-        except Exception as error:  # Orbax and TensorStore raise many kinds, even the plain one.
-            folder = Path(self._manager.directory) / str(step)
-            reason = str(error).partition("\n")[0][:200]
-            raise InputError(
-                f"cannot restore {folder}: {reason}\nMove it away to resume from the one before."
-            ) from None
+def newest_intact(workdir: Workdir) -> int:
+    """The step to resume from, or 0. All are checked, since the run's seal will vouch for all."""
+    _cleared_scratch(workdir)
+    steps = workdir.saved_steps()
+    faults = {step: custody.faults(workdir.checkpoint(step)) for step in steps}
+    intact = max((step for step in steps if not faults[step]), default=0)
+    for step in reversed(steps):
+        if faults[step]:
+            outcome = f"resume after step {intact}" if intact else "start again"
+            raise InputError(f"{faults[step][0]}\nRemove {workdir.checkpoint(step)} to {outcome}.")
+    return intact
+
+
+def restore(folder: Path, like: TrainState) -> TrainState:
+    """`like` and the result are NumPy arrays."""
+    expected = _stored(like)
+    try:
+        with _checkpointer() as orbax:
+            found = orbax.restore(folder / _ORBAX_ITEM, args=ocp.args.StandardRestore(expected))
+        jax.tree.map_with_path(_require_same_shape, found, expected)
+    except Exception as error:
+        raise InputError(
+            f"cannot restore {folder}; has the task's code changed? {_reason(error)}"
+        ) from None
+
+    def filled(part: str) -> Any:
+        return jax.tree.map_with_path(
+            lambda path, leaf: found[part][_name(path)] if leaf.size else leaf, getattr(like, part)
+        )
+
+    return TrainState(found["params"], filled("optimiser"), filled("carry"))
+
+
+def _stored(state: TrainState) -> Mapping[str, Any]:
+    """Plain dictionaries, without the empty arrays and containers that Orbax refuses."""
+    parts = {
+        part: {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size}
+        for part, tree in state._asdict().items()
+    }
+    return {part: arrays for part, arrays in parts.items() if arrays} | {"params": state.params}
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".") or "array"
+
+
+def _require_same_shape(path: Any, found: Any, expected: Any) -> None:
+    if found.shape != expected.shape:
+        raise ValueError(f"{_name(path)} was {found.shape} and is now {expected.shape}")
 
 
 @contextlib.contextmanager
-def opened(folder: Path) -> Iterator[Checkpoints]:
-    options = ocp.CheckpointManagerOptions(
-        max_to_keep=KEPT,
-        enable_async_checkpointing=False,
-        cleanup_tmp_directories=True,
-    )
-    with ocp.CheckpointManager(folder, options=options) as manager:
-        yield Checkpoints(manager)
+def _checkpointer() -> Iterator[ocp.Checkpointer]:
+    """For the first process alone. It raises its failures, so it need not log their tracebacks."""
+    alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    log = logging.getLogger("absl")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        log.setLevel(level)
+
+
+def _cleared_scratch(workdir: Workdir) -> Path:
+    scratch = workdir.checkpoints / ".partial"
+    if scratch.exists():
+        shutil.rmtree(scratch)
+    return scratch
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return str(error).partition("\n")[0].partition(" [")[0][:400]

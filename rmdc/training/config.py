@@ -1,4 +1,4 @@
-"""Loads a config file, applies overrides and compares configs. Importing this needs no JAX."""
+"""Loads a config file and applies overrides. Importing this needs no JAX."""
 
 import ast
 import copy
@@ -9,6 +9,7 @@ import json
 import math
 import operator
 import runpy
+import sys
 import traceback
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -19,14 +20,16 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
+from rmdc.evidence.fields import flattened
 
 _LEAST = {"seed": 0, "steps": 0, "checkpoint_every": 1, "log_every": 1}
+_OPTIONAL_LEAST = {"checkpoints_kept": 1}
 _MOST = 2**31 - 1
 _PREFIX = "--config."
 
 
 def load(spec: str) -> ConfigDict:
-    """Reads "FILE[:VARIANT]". The name of a shipped config serves where there is no checkout."""
+    """Reads "FILE[:VARIANT]", the name of a shipped config, or a run's config.json."""
     config = call(spec, "get_config")
     if not isinstance(config, ConfigDict):
         raise InputError(f"{spec}: get_config() must return a ConfigDict, got {config!r}")
@@ -41,7 +44,7 @@ def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
         name += suffix.removesuffix(":")
     path = _find(name)
     try:
-        function = runpy.run_path(str(path)).get(function_name)
+        function = _definitions(path).get(function_name)
         if function is None:
             if is_required:
                 raise InputError(f"it defines no {function_name}()")
@@ -55,6 +58,34 @@ def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         where = "" if isinstance(error, InputError) else "".join(lines[-1:])
         raise InputError(f"{name}{where}: {error}") from None
+
+
+def import_from_working_folder() -> None:
+    """Last, so that a user's file cannot hide an installed module."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def _definitions(path: Path) -> Mapping[str, Any]:
+    if path.suffix != ".json":
+        import_from_working_folder()
+        before = sys.path
+        sys.path = [*before, str(path.resolve().parent)]  # For the configs that it builds on.
+        try:
+            return runpy.run_path(str(path))
+        finally:
+            sys.path = before
+    document = json.loads(path.read_bytes())
+    if not isinstance(document, dict) or "config" not in document:
+        raise InputError("it is not the config.json or report.json of a run")
+    return {"get_config": lambda: ConfigDict(_with_tuples(document["config"]))}
+
+
+def _with_tuples(value: Any) -> Any:
+    """JSON made lists of them, which cannot be static arguments."""
+    if isinstance(value, dict):
+        return {name: _with_tuples(item) for name, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 def _find(name: str) -> Path:
@@ -134,9 +165,11 @@ def _validate(config: ConfigDict) -> None:
     for field in ("task", "optimiser", *_LEAST):
         if field not in config:
             raise InputError(f"the config needs a field {field!r}")
-    for field, least in _LEAST.items():
-        if not isinstance(config[field], int) or not least <= config[field] <= _MOST:
-            raise InputError(f"{field} must be from {least} to {_MOST}, got {config[field]!r}")
+    for field, least in (_LEAST | _OPTIONAL_LEAST).items():
+        value = config.get(field, least)
+        if not isinstance(value, int) or not least <= value <= _MOST:
+            raise InputError(f"{field} must be from {least} to {_MOST}, got {value!r}")
+    plain(config)
 
 
 def plain(config: ConfigDict) -> dict[str, Any]:
@@ -145,18 +178,3 @@ def plain(config: ConfigDict) -> dict[str, Any]:
         return json.loads(json.dumps(config.to_dict(), allow_nan=False))
     except (TypeError, ValueError) as error:
         raise InputError(f"a config holds only what JSON can store: {error}") from None
-
-
-def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    fields = {}
-    for name, value in config.items():
-        is_section = isinstance(value, Mapping)
-        fields |= flattened(value, f"{prefix}{name}.") if is_section else {prefix + name: value}
-    return fields
-
-
-def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Each field that differs, with its two values. None stands for a missing field."""
-    before, after = flattened(old), flattened(new)
-    pairs = {field: (before.get(field), after.get(field)) for field in sorted(before | after)}
-    return {field: pair for field, pair in pairs.items() if pair[0] != pair[1]}

@@ -1,21 +1,26 @@
 """The one training loop. Running it again in the same work directory resumes it."""
 
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
-from rmdc.training import checkpoints, optimiser
-from rmdc.training.step import compile_update, initial_state
+from rmdc.evidence.hashes import arrays_sha256
+from rmdc.training import checkpoints, hosts, optimiser, sharding, stopping, weights
+from rmdc.training import config as configs
+from rmdc.training import step as steps
+from rmdc.training import workdir as workdirs
+from rmdc.training.metrics import Log, Record
+from rmdc.training.step import TrainState
 from rmdc.training.task import Metrics, Params, Task
 from rmdc.training.workdir import Workdir
-
-Record = dict[str, Any]  # A line of metrics.jsonl: the step, the seconds so far, and mean metrics.
 
 
 class DivergedError(InputError):
@@ -26,35 +31,73 @@ def train(
     task: Task, config: ConfigDict, workdir: Workdir, on_record: Callable[[Record], None]
 ) -> tuple[Params, float]:
     """Gives the final parameters, and the seconds that the steps behind them took."""
+    stored, log = configs.plain(config), Log(workdir)
     transform = optimiser.build(config.optimiser, config.steps)
-    state = initial_state(task, transform, config.seed)
-    update = compile_update(task, transform, config.seed, state, task.batch(1))
-    with checkpoints.opened(workdir.checkpoints) as store:
-        saved, state = store.restore(state)
-        if saved:
-            logging.getLogger(__name__).info("Resuming after step %d.", saved)
-        earlier = workdir.rewind_log(saved)
-        seconds = earlier[-1]["seconds"] if earlier else 0.0
-        started = time.perf_counter() - seconds
-        pending: list[Metrics] = []
-        for step in range(saved + 1, config.steps + 1):
-            state, metrics = update(state, task.batch(step), step)
+    first_batch = task.batch(1)
+    data = {"train_sha256": task.train_sha256(), "first_batch_sha256": _exact_sha256(first_batch)}
+    hosts.require_same("training set", data)
+    stepper = steps.build(task, transform, config.seed, first_batch)
+    saved, state = _resumed(workdir, stored, data, stepper.initial)
+    state, seconds = stepper.place(state), hosts.on_primary(log.rewind, saved)
+
+    def save(step: int, whole: TrainState) -> None:
+        content = weights.to_bytes(weights.Weights(whole.params, stored))
+        kept = config.get("checkpoints_kept", checkpoints.KEPT)
+        checkpoints.save(workdir, step, whole, content, kept)
+
+    last, checkpoint_every, log_every = config.steps, config.checkpoint_every, config.log_every
+    if saved < last:  # Compiled before the clock starts, or a warm cache would flatter an arm.
+        jax.block_until_ready(stepper.update(state, first_batch, 1))
+    started = time.perf_counter() - seconds
+    pending: list[Metrics] = []
+    with stopping.requests() as stop_signal:
+        for step in range(saved + 1, last + 1):
+            state, metrics = stepper.update(state, task.batch(step), step)
             pending.append(metrics)  # Left on the device, so that the next step need not wait.
-            saves = step % config.checkpoint_every == 0 or step == config.steps
-            if saves or step % config.log_every == 0:
+            signal_number = stop_signal(step)
+            saves = signal_number or step % checkpoint_every == 0 or step == last
+            if saves or step % log_every == 0:
                 means = _finite_means(pending, state.params, step, saved)
                 seconds, pending = round(time.perf_counter() - started, 3), []
                 record = {"step": step, "seconds": seconds, **means}
-                workdir.log(record)
-                on_record(record)
+                hosts.on_primary(log.append, record)
+                if hosts.is_primary():
+                    on_record(record)
             if saves:
-                store.save(step, state)
+                hosts.on_primary(save, step, sharding.gathered(state))
                 saved = step
-    return jax.device_get(state.params), seconds
+            if signal_number:
+                raise stopping.Stopped(signal_number, step)
+    return sharding.gathered(state.params), seconds
+
+
+def _resumed(
+    workdir: Workdir, config: Mapping[str, Any], data: Mapping[str, Any], state: TrainState
+) -> tuple[int, TrainState]:
+    """The newest checkpoint, or step 0 and `state`. No result is touched until all is checked."""
+
+    def prepare() -> int:
+        nonlocal state
+        saved = checkpoints.newest_intact(workdir)
+        about = workdirs.described(workdir, config, data, saved)
+        if saved:
+            state = checkpoints.restore(workdir.checkpoint(saved), state)
+            logging.getLogger(__name__).info("Resuming after step %d.", saved)
+        workdirs.reopen(workdir, about)
+        return saved
+
+    saved = hosts.on_primary(prepare)
+    return saved, hosts.broadcast(state)
+
+
+def _exact_sha256(batch: PyTree) -> str:
+    """Of the arrays that hold no floats, whose last bits may differ on other hardware."""
+    leaves = enumerate(jax.tree.leaves(sharding.gathered(batch)))
+    return arrays_sha256({str(i): leaf for i, leaf in leaves if leaf.dtype.kind in "biu"})
 
 
 def _finite_means(pending: list[Metrics], params: Params, step: int, saved: int) -> Record:
-    series = jax.tree.map(lambda *values: np.array(values), *jax.device_get(pending))
+    series = jax.tree.map(lambda *values: np.array(values, float), *jax.device_get(pending))
     is_finite = np.isfinite(series["loss"]) & np.isfinite(series["gradient_norm"])
     is_finite[-1] &= all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params))
     if not is_finite.all():
@@ -64,4 +107,5 @@ def _finite_means(pending: list[Metrics], params: Params, step: int, saved: int)
             f"the loss or its update is not finite at step {first}, so the run stopped; {kept}. "
             "Try a lower optimiser.learning_rate in a new work directory."
         )
-    return {name: float(values.mean()) for name, values in series.items()}
+    means = {name: float(series[name].mean()) for name in dict.fromkeys(["loss", *series])}
+    return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}

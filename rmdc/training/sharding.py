@@ -1,7 +1,10 @@
 """Data parallelism: parameters on every device, and each batch split between them."""
 
+import functools
+
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
@@ -14,12 +17,71 @@ def replicated() -> NamedSharding:
 
 def split(tree: PyTree) -> PyTree:
     """A sharding for each array of `tree`, along its first axis if it has one."""
-    by_row, devices = NamedSharding(_mesh(), PartitionSpec("data")), jax.device_count()
     for leaf in jax.tree.leaves(tree):
-        if leaf.ndim and len(leaf) % devices:
-            raise InputError(f"a batch of {len(leaf)} does not divide among {devices} devices")
-    return jax.tree.map(lambda leaf: by_row if leaf.ndim else replicated(), tree)
+        if np.ndim(leaf):
+            _require_divisible(len(leaf))
+    return jax.tree.map(lambda leaf: _by_row() if np.ndim(leaf) else replicated(), tree)
 
 
+def own_rows(batch_size: int) -> range:
+    """The rows of a batch that this process's devices hold."""
+    _require_divisible(batch_size)
+    first = [device.process_index for device in _mesh().devices].index(jax.process_index())
+    each = batch_size // jax.device_count()
+    return range(first * each, (first + jax.local_device_count()) * each)
+
+
+def from_own_rows(rows: PyTree) -> PyTree:
+    """The whole batch, of which each process made only its `own_rows`."""
+    if jax.process_count() == 1:
+        return rows
+    return jax.tree.map(lambda leaf: jax.make_array_from_process_local_data(_by_row(), leaf), rows)
+
+
+def placed(tree: PyTree, shardings: PyTree) -> PyTree:
+    if jax.process_count() == 1:
+        return jax.device_put(tree, shardings)
+
+    def place(leaf: jax.Array, sharding: NamedSharding) -> jax.Array:
+        if _spans_processes(leaf):
+            return jax.device_put(leaf, sharding)
+        # device_put would send it to every other process, to check that they agree.
+        whole = np.asarray(leaf)
+        return jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
+
+    return jax.tree.map(place, tree, shardings)
+
+
+def gathered(tree: PyTree) -> PyTree:
+    """Whole NumPy arrays, with a random key as its bits. Every process must call this."""
+
+    def gather(leaf: jax.Array) -> np.ndarray:
+        leaf = jax.random.key_data(leaf) if is_key(leaf) else leaf
+        if _spans_processes(leaf) and not leaf.is_fully_replicated:
+            return multihost_utils.process_allgather(leaf, tiled=True)
+        return np.asarray(leaf)
+
+    return jax.tree.map(gather, tree)
+
+
+def is_key(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _spans_processes(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and not leaf.is_fully_addressable
+
+
+def _require_divisible(rows: int) -> None:
+    if rows % jax.device_count():
+        raise InputError(f"a batch of {rows} does not divide among {jax.device_count()} devices")
+
+
+def _by_row() -> NamedSharding:
+    return NamedSharding(_mesh(), PartitionSpec("data"))
+
+
+@functools.cache
 def _mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), ("data",))
+    devices = sorted(jax.devices(), key=lambda device: device.process_index)
+    return Mesh(np.array(devices), ("data",))

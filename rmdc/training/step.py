@@ -6,48 +6,74 @@ from typing import NamedTuple
 import chex
 import jax
 import optax
-from jaxtyping import Array, Int32, PyTree
+from jaxtyping import Array, Int32, PyTree, UInt32
 
+from rmdc.errors import InputError
 from rmdc.training import sharding
 from rmdc.training.task import Metrics, Params, Task
 
+_OWN_METRICS = {"step", "seconds", "loss", "gradient_norm"}
+
 
 class TrainState(NamedTuple):
+    """On the devices, or as whole NumPy arrays on their way to or from a checkpoint."""
+
     params: Params
     optimiser: optax.OptState
     carry: PyTree
 
 
-Update = Callable[[TrainState, PyTree, int], tuple[TrainState, Metrics]]
+class Stepper(NamedTuple):
+    initial: TrainState  # As NumPy arrays, so that a fresh start is just like a resumed one.
+    place: Callable[[TrainState], TrainState]
+    update: Callable[[TrainState, PyTree, int], tuple[TrainState, Metrics]]  # (state, batch, step)
 
 
-def initial_state(task: Task, optimiser: optax.GradientTransformation, seed: int) -> TrainState:
-    params, carry = task.init(jax.random.key(seed))
-    state = TrainState(params, jax.jit(optimiser.init)(params), carry)
-    return jax.device_put(state, _shardings(state))
+def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch: PyTree) -> Stepper:
+    """`batch` shows the shapes of every batch."""
+    root_key = jax.random.key(seed)
+    params, carry = task.init(root_key)
+    _require_storable(params)
+    like = TrainState(params, jax.jit(optimiser.init)(params), carry)
+    whole = sharding.replicated()
+    shardings = jax.tree.map(lambda _: whole, like)._replace(carry=sharding.split(carry))
+    are_keys, by_row = jax.tree.map(sharding.is_key, like), sharding.split(batch)
+    # An argument rather than a constant, so that the seeds of a sweep share compiled code.
+    key_bits = sharding.placed(sharding.gathered(root_key), whole)
 
+    def place(state: TrainState) -> TrainState:
+        return jax.tree.map(
+            lambda leaf, is_key: jax.random.wrap_key_data(leaf) if is_key else leaf,
+            *(sharding.placed(state, shardings), are_keys),
+        )
 
-def compile_update(
-    task: Task, optimiser: optax.GradientTransformation, seed: int, like: TrainState, batch: PyTree
-) -> Update:
-    """`(state, batch, step)` -> the next state, and the step's metrics."""
-
+    @jax.jit(out_shardings=(shardings, whole))
     def update(
-        state: TrainState, batch: PyTree, step: Int32[Array, ""]
+        state: TrainState, batch: PyTree, key_bits: UInt32[Array, " 2"], step: Int32[Array, ""]
     ) -> tuple[TrainState, Metrics]:
-        key = jax.random.fold_in(jax.random.key(seed), step)
+        key = jax.random.fold_in(jax.random.wrap_key_data(key_bits), step)
         with_gradients = jax.value_and_grad(task.loss, has_aux=True)
         (loss, (carry, metrics)), gradients = with_gradients(state.params, state.carry, batch, key)
         chex.assert_trees_all_equal_shapes_and_dtypes(state.carry, carry)
+        if taken := _OWN_METRICS & set(metrics):
+            raise InputError(f"the trainer logs {min(taken)!r} itself; rename the task's metric")
         changes, moments = optimiser.update(gradients, state.optimiser, state.params)
         metrics = {"loss": loss, **metrics, "gradient_norm": optax.tree.norm(gradients)}
         return TrainState(optax.apply_updates(state.params, changes), moments, carry), metrics
 
-    by_row = sharding.split(batch)
-    compiled = jax.jit(update, out_shardings=(_shardings(like), sharding.replicated()))
-    return lambda state, batch, step: compiled(state, jax.device_put(batch, by_row), step)
+    return Stepper(
+        sharding.gathered(like),
+        place,
+        lambda state, batch, step: update(state, sharding.placed(batch, by_row), key_bits, step),
+    )
 
 
-def _shardings(state: TrainState) -> TrainState:
-    whole = jax.tree.map(lambda _: sharding.replicated(), state)
-    return whole._replace(carry=sharding.split(state.carry))
+def _require_storable(params: Params) -> None:
+    """Now, rather than when the weights are written."""
+    for path, _ in jax.tree.leaves_with_path(params):
+        names = [getattr(part, "key", None) for part in path]
+        if not names or not all(isinstance(name, str) and "/" not in name for name in names):
+            raise InputError(
+                "a task's parameters are nested dictionaries, with names that hold no slash; "
+                f"got params{jax.tree_util.keystr(path)}"
+            )

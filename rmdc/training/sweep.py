@@ -8,6 +8,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
+from rmdc.evidence import fields
 from rmdc.training import config as configs
 
 Sweep = dict[str, list[ConfigDict]]  # Each arm's configs, one for each seed.
@@ -65,9 +66,9 @@ def _arm(
 ) -> list[ConfigDict]:
     try:
         if isinstance(arm, ConfigDict):
-            config, own = arm, set(configs.differences(configs.plain(base), configs.plain(arm)))
+            config, own = arm, set(fields.differences(configs.plain(base), configs.plain(arm)))
         elif isinstance(arm, Mapping):
-            changes = configs.flattened(arm)
+            changes = fields.flattened(arm)
             config, own = configs.overridden(base, changes), set(changes)
         else:
             raise InputError(f"expected overrides or a config, got {arm!r}")

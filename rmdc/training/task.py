@@ -2,9 +2,7 @@
 
 import dataclasses
 import pkgutil
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
@@ -12,6 +10,7 @@ from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
+from rmdc.training import config as configs
 
 Params = dict[str, Any]  # Nested dictionaries of arrays.
 Metrics = dict[str, Float[Array, ""]]
@@ -25,7 +24,8 @@ class Task:
     Attributes:
       init: `key` -> `(params, carry)`. The carry is whatever one step hands to the next, or `()`.
         It is checkpointed, and like the batch it is split over devices along its first axis.
-      batch: `step` -> arrays. It must depend on the step and the config alone.
+      batch: `step` -> arrays. It must depend on the step and the config alone. With several
+        processes, each may make just its `sharding.own_rows` and give `sharding.from_own_rows`.
       loss: `(params, carry, batch, key)` -> `(loss, (carry, metrics))`. Runs under `jit`.
       evaluators: Run in order after training. The held-out one is named `test`.
       train_sha256: The hash of the training data, if that is a fixed set.
@@ -42,8 +42,7 @@ class Task:
 
 def build(config: ConfigDict) -> Task:
     """Calls the "module:function" that `config.task` names, looking last in the working folder."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    configs.import_from_working_folder()
     try:
         builder = pkgutil.resolve_name(config.task)
     except (ImportError, AttributeError, ValueError) as error:

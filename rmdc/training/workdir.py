@@ -1,9 +1,8 @@
-"""A run's folder: one config, one process at a time, and files that appear whole."""
+"""A run's folder: one config, and one process at a time. Importing this needs no JAX."""
 
 import contextlib
 import dataclasses
-import json
-import os
+import datetime
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ from typing import Any
 import filelock
 
 from rmdc.errors import InputError
-from rmdc.evidence import documents
-from rmdc.training import config as configs
+from rmdc.evidence import custody, documents, fields, outcomes
 from rmdc.training import weights
 
 FORMAT_VERSION = 1  # Of config.json, and of the checkpoints and metrics beside it.
+_LOCK_SECONDS = 1  # Enough to outwait `is_in_use`, which takes the lock for a moment.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,67 +34,133 @@ class Workdir:
         return self.root / "metrics.jsonl"
 
     @property
+    def tensorboard(self) -> Path:
+        return self.root / "tensorboard"
+
+    @property
     def weights(self) -> Path:
         return self.root / weights.FILE_NAME
+
+    @property
+    def outcomes(self) -> Path:
+        return self.root / outcomes.FILE_NAME
 
     @property
     def report(self) -> Path:
         return self.root / "report.json"
 
-    def log(self, record: Mapping[str, Any]) -> None:
-        with self.metrics.open("a") as stream:
-            stream.write(json.dumps(record) + "\n")
-            stream.flush()
-            os.fsync(stream.fileno())
+    @property
+    def seal(self) -> Path:
+        return self.root / custody.FILE_NAME
 
-    def rewind_log(self, step: int) -> list[dict[str, Any]]:
-        """Drops the records after `step`, which a resumed run writes again, and gives the rest."""
-        text = self.metrics.read_bytes() if self.metrics.exists() else b""
-        kept = []
-        for number, line in enumerate(text.split(b"\n")[:-1], 1):  # A kill can cut the last one.
-            try:
-                if json.loads(line)["step"] <= step:
-                    kept.append(line + b"\n")
-            except (ValueError, KeyError, TypeError):
-                raise InputError(f"{self.metrics}, line {number}: no record: {line!r}") from None
-        documents.write_atomically(self.metrics, b"".join(kept))
-        return [json.loads(line) for line in kept]
+    @property
+    def lock(self) -> Path:
+        return self.root / ".lock"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / str(step)
+
+    def saved_steps(self) -> list[int]:
+        names = (path.name for path in self.checkpoints.glob("[1-9]*"))
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def has_results(self) -> bool:
+        """A run that was refused, or stopped before its first record, left nothing to protect."""
+        files = (self.metrics, self.weights, self.outcomes, self.report, self.seal)
+        return any(path.exists() and path.stat().st_size for path in files) or any(
+            self.checkpoints.glob("[!.]*")
+        )
+
+    def is_in_use(self) -> bool:
+        if not self.lock.exists():
+            return False
+        try:
+            with filelock.FileLock(self.lock, timeout=0):
+                return False
+        except filelock.Timeout:
+            return True
+
+    def about(self) -> dict[str, Any]:
+        """The content of config.json."""
+        about = documents.read_versioned(self.config, FORMAT_VERSION)
+        if not isinstance(about.get("config"), dict) or "started" not in about:
+            raise InputError(f"{self.config} is not the config.json of a run")
+        return about
+
+
+def at(path: str | Path) -> Workdir:
+    if "://" in str(path):
+        raise InputError(f"a work directory is a local or mounted folder, not a URL: {path}")
+    return Workdir(Path(path).expanduser().resolve())
 
 
 @contextlib.contextmanager
-def claimed(path: str | Path, config: Mapping[str, Any]) -> Iterator[Workdir]:
-    """Locks a new folder, or one that holds the same config with no more steps than this one."""
-    workdir = Workdir(Path(path).expanduser().resolve())
+def locked(workdir: Workdir) -> Iterator[None]:
     workdir.root.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(workdir.root / ".lock", timeout=0)
+    lock = filelock.FileLock(workdir.lock, timeout=_LOCK_SECONDS)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"{path} is in use by another run") from None
+        raise InputError(f"{workdir.root} is in use by another run") from None
     try:
-        _require_same_run(workdir, config)
-        document = {"format_version": FORMAT_VERSION, "config": config}
-        documents.write_atomically(workdir.config, documents.to_json(document))
-        yield workdir
+        yield
     finally:
         lock.release()
 
 
-def _require_same_run(workdir: Workdir, config: Mapping[str, Any]) -> None:
-    outputs = (workdir.checkpoints, workdir.metrics, workdir.weights, workdir.report)
-    found = [path for path in outputs if path.exists()]
+def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
+    """The folder must be unused, or hold the same config with no more steps than this one."""
     if not workdir.config.exists():
-        if found:
-            raise InputError(f"{found[0]} exists without a config.json; choose another --workdir")
+        if workdir.has_results():
+            raise InputError(f"{workdir.root} has results but no config.json; use another folder")
         return
-    stored = documents.read_versioned(workdir.config, FORMAT_VERSION).get("config", {})
-    changed = configs.differences(stored, config)
+    stored = workdir.about()["config"]
+    changed = fields.differences(stored, config)
     if stored.get("steps", 0) < config["steps"]:
         del changed["steps"]
-    # A run that was refused before its first step left nothing to protect.
-    if changed and found:
-        lines = [f"  {field}: {old!r} there, {new!r} now" for field, (old, new) in changed.items()]
+    if changed and workdir.has_results():
+        lines = [f"  {field}: {old} there, {new} now" for field, (old, new) in changed.items()]
         raise InputError(
-            f"{workdir.root} holds a run with another config; choose another --workdir, or restore:\n"
+            f"{workdir.root} holds a run with another config. Use another --workdir, or restore:\n"
             + "\n".join(lines)
         )
+
+
+def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
+    """Whether it holds this very run, sealed. A broken seal is an error, even for more steps."""
+    if not workdir.seal.exists():
+        return False
+    if faults := custody.faults(workdir.root):
+        raise InputError("\n".join([*faults, "Restore the run, or use another --workdir."]))
+    return not fields.differences(workdir.about()["config"], config)
+
+
+def described(
+    workdir: Workdir, config: Mapping[str, Any], data: Mapping[str, Any], saved: int
+) -> dict[str, Any]:
+    """The config.json for a start from the checkpoint of step `saved`, which has the last word."""
+    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
+    fresh = {"format_version": FORMAT_VERSION, "started": now, "config": config, "data": data}
+    if not workdir.has_results():
+        return fresh
+    source = Workdir(workdir.checkpoint(saved)) if saved else workdir
+    require_compatible(source, config)
+    before = source.about()
+    if before.get("data") != data:
+        raise InputError(
+            f"the training data has changed since {workdir.root} began, so it cannot resume. "
+            "Restore the data, or use another --workdir."
+        )
+    about = before | {"config": config}
+    if saved and before["config"]["steps"] != config["steps"]:
+        # The learning rate has followed another schedule than an unbroken run's would have.
+        extension = {"at_step": saved, "from_steps": before["config"]["steps"]}
+        about["extended"] = [*before.get("extended", []), extension]
+    return about
+
+
+def reopen(workdir: Workdir, about: Mapping[str, Any]) -> None:
+    """Removes the seal first, so that a kill at any point leaves a run that resumes."""
+    for path in (workdir.seal, workdir.report, workdir.outcomes, workdir.weights):
+        path.unlink(missing_ok=True)
+    documents.write_atomically(workdir.config, documents.to_json(about))

@@ -1,5 +1,6 @@
 """Joins data, a denoiser, the pool's loss and the evaluators into a task for the trainer."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -25,7 +26,8 @@ HELD_OUT = ("validation", "test")
 
 
 def build(config: ConfigDict) -> Task:
-    source = data.Data(config.data, config.seed, config.train.pool)
+    held_out_sizes = dict.fromkeys(config.eval.splits, config.eval.size)
+    source = data.Data(config.data, config.seed, config.train.pool, held_out_sizes)
     problem = source.family.problem
     denoiser = Denoiser(problem.cells, problem.values, **config.model)
     _validate(config, denoiser, problem)
@@ -49,12 +51,18 @@ def build(config: ConfigDict) -> Task:
         return lambda params: score(source.held_out(split, config.eval.size), problem, params)
 
     def file_evaluator(path: str, **rules: Any) -> Evaluator:
-        return functools.partial(score, *_read(path, **rules))
+        examples, own_problem = _read(path, **rules)
+        source.warn_if_trained_on(path, examples, own_problem)
+        return functools.partial(score, examples, own_problem)
+
+    def loss_on_source(*args: Any) -> Any:
+        """A user's puzzles are read only when training starts, and may have several solutions."""
+        return dataclasses.replace(loss, has_one_solution=source.has_one_solution)(*args)
 
     return Task(
         init,
         source.batch,
-        loss,
+        loss_on_source,
         evaluators={split: split_evaluator(split) for split in config.eval.splits},
         train_sha256=lambda: source.train_set and data.sha256(source.train_set),
         file_evaluator=file_evaluator,

@@ -1,0 +1,125 @@
+"""The runs of a sweep, and how far each has come. Importing this needs no JAX."""
+
+import contextlib
+import dataclasses
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from rmdc.errors import InputError
+from rmdc.evidence import documents
+from rmdc.training import config as configs
+from rmdc.training import sweep as sweeps
+from rmdc.training import workdir as workdirs
+
+FORMAT_VERSION = 1
+BOOKKEEPING = ".launch"  # Under the sweep's folder, and outside every run's seal.
+STARTABLE = ("missing", "stopped", "failed")
+# On SIGINT or SIGTERM, with or without the time to save.
+STOPPED_CODES = (128 + signal.SIGINT, 128 + signal.SIGTERM, -signal.SIGINT, -signal.SIGTERM)
+
+
+class Status(NamedTuple):
+    state: str  # One of STARTABLE, or queued, running, finished or refused.
+    detail: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    root: Path
+    arm: str
+    config: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return sweeps.folder(Path(), self.arm, self.config["seed"]).as_posix()
+
+    @property
+    def workdir(self) -> workdirs.Workdir:
+        return workdirs.Workdir(self.root / self.name)
+
+    @property
+    def log(self) -> Path:
+        return self.root / f"{self.name}.log"
+
+    @property
+    def frozen_config(self) -> bytes:
+        return documents.to_json({"format_version": FORMAT_VERSION, "config": self.config})
+
+    def prepare(self) -> None:
+        """Freezes the config, so that editing its file cannot change a job that is waiting."""
+        for path in (self.log, self._file("config")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        documents.write_atomically(self._file("config"), self.frozen_config)
+        for earlier in ("exit_code", "slurm_id"):
+            self._file(earlier).unlink(missing_ok=True)
+
+    def command(self) -> list[str]:
+        flags = [f"--config={self._file('config')}", f"--workdir={self.workdir.root}"]
+        return [sys.executable, "-m", "rmdc", "train", *flags]
+
+    def note(self, fact: str, value: int | str) -> None:
+        document = {"format_version": FORMAT_VERSION, fact: value}
+        documents.write_atomically(self._file(fact), documents.to_json(document))
+
+    def noted(self, fact: str) -> Any:
+        path = self._file(fact)
+        return documents.read_versioned(path, FORMAT_VERSION)[fact] if path.exists() else None
+
+    def status(self, in_slurm: Mapping[str, str] | None = None) -> Status:
+        """`in_slurm` has the state of each job that Slurm has not finished with."""
+        workdir, slurm_id = self.workdir, self.noted("slurm_id")
+        step = max(workdir.saved_steps(), default=0)
+        progress = f"saved step {step:,} of {self.config['steps']:,}"
+        if not workdir.seal.exists() and workdir.is_in_use():
+            return Status("running", progress)
+        try:
+            is_finished = workdirs.is_finished(workdir, self.config)
+            workdirs.require_compatible(workdir, self.config)
+        except InputError as error:
+            return Status("refused", " ".join(str(error).split()))
+        if is_finished:
+            return Status("finished")
+        if in_slurm and slurm_id in in_slurm:
+            return Status("queued", f"Slurm job {slurm_id} is {in_slurm[slurm_id].lower()}")
+        if (code := self.noted("exit_code")) not in (None, 0, *STOPPED_CODES):
+            return Status("failed", f"exit code {code}: {self._last_words()}")
+        return Status("stopped", progress) if workdir.config.exists() else Status("missing")
+
+    def _file(self, fact: str) -> Path:
+        return self.root / BOOKKEEPING / "jobs" / f"{self.name}.{fact}.json"
+
+    def _last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
+        return f"{lines[-1][:200] if lines else 'no output'} (see {self.log})"
+
+
+def of(sweep: sweeps.Sweep, root: Path) -> list[Job]:
+    """Seed by seed, so that a sweep cut short still has every arm on the same seeds."""
+    by_seed = zip(*sweep.values(), strict=True)
+    return [
+        Job(root, arm, configs.plain(config))
+        for group in by_seed
+        for arm, config in zip(sweep, group, strict=True)
+    ]
+
+
+@contextlib.contextmanager
+def locked(root: Path) -> Iterator[None]:
+    """Two launches at once would both start what is missing."""
+    if workdirs.Workdir(root).config.exists():
+        raise InputError(f"{root} is a single run's folder; give the sweep another --workdir")
+    (root / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(root / BOOKKEEPING / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another launch is at work in {root}; --status shows its runs") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,122 @@
+"""Runs a config's sweep, arms by seeds, into WORKDIR/ARM/seed-N. Again, it does what is missing.
+
+Usage: rmdc launch --config=FILE[:VARIANT] --workdir=DIR [FLAGS] [--config.FIELD=VALUE ...]
+
+  rmdc launch --config=my_sweep.py --workdir=runs/sweep --jobs=2
+  rmdc launch --config=my_sweep.py --workdir=runs/sweep --status
+  rmdc launch --config=my_sweep.py --workdir=runs/sweep --on=slurm --slurm=partition=gpu
+  rmdc launch --config=my_sweep.py --workdir=/mnt/runs --on=tpu --tpu=NAME --zone=ZONE --dry_run
+
+It exits with 1 if a run has failed or was refused.
+"""
+
+import collections
+import logging
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import flags
+
+from rmdc.errors import InputError
+from rmdc.launch import jobs as sweep_jobs
+from rmdc.launch import local, slurm, tpu
+from rmdc.launch.jobs import Job, Status
+from rmdc.training import config as configs
+from rmdc.training import sweep, workdir
+
+TAKES_UNKNOWN_FLAGS = True
+_FLAGS_OF = {"local": ["jobs"], "slurm": ["slurm"], "tpu": ["tpu", "zone", "project", "python"]}
+_log = logging.getLogger(__name__)
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    def text(name: str, help: str, default: str | None = None) -> None:
+        flags.DEFINE_string(name, default, help, flag_values=flag_values)
+
+    text("config", "A config file with a get_sweep(). Without one, it is a single run.")
+    text("workdir", "The folder for all the runs.")
+    flags.DEFINE_enum("on", "local", list(_FLAGS_OF), "Where to run.", flag_values=flag_values)
+    flags.DEFINE_bool("dry_run", False, "Show what would start.", flag_values=flag_values)
+    flags.DEFINE_bool("status", False, "Show how far each run has come.", flag_values=flag_values)
+    flags.DEFINE_integer("jobs", 1, "Local runs at a time.", 1, flag_values=flag_values)
+    flags.DEFINE_multi_string(
+        "slurm", [], "NAME=VALUE for an option of sbatch. Repeat it.", flag_values=flag_values
+    )
+    text("tpu", "The name of an existing TPU VM.")
+    text("zone", "Its zone.")
+    text("project", "Its project, if not gcloud's current one.")
+    text("python", "The Python on its workers that has rmdc installed.", "python3")
+
+
+def run(flag_values: flags.FlagValues, args: list[str]) -> int:
+    options = flag_values
+    overrides, rest = configs.parse_overrides(args)
+    if rest:
+        raise InputError(f"launch takes flags only, got {rest[0]!r}. See `rmdc launch --help`.")
+    if not (options.config and options.workdir):
+        raise InputError("launch needs --config and --workdir. See `rmdc launch --help`.")
+    for place, names in _FLAGS_OF.items():
+        for name in names:
+            if options[name].present and options.on != place:
+                raise InputError(f"--{name} goes with --on={place}")
+    arms, root = sweep.load(options.config, overrides), workdir.at(options.workdir).root
+    if options.on == "tpu":  # The folder is the workers', so it is not resolved here.
+        return _on_tpu(sweep_jobs.of(arms, Path(options.workdir)), options)
+    jobs, chosen = sweep_jobs.of(arms, root), slurm.options(options.slurm)
+    if options.status:
+        return _show(jobs)
+    if options.dry_run:
+        code = _show(jobs)
+        print("Would start:", ", ".join(job.name for job in _startable(jobs)) or "nothing")
+        if options.on == "slurm":
+            print("With:", " ".join(f"{name}={value}" for name, value in chosen.items()))
+        return code
+    stopped_by = 0
+    with sweep_jobs.locked(root):
+        missing = _startable(jobs)
+        _log.info("Starting %d of %d runs. Their logs are in %s.", len(missing), len(jobs), root)
+        if missing and options.on == "slurm":
+            slurm.submit(missing, chosen)
+        elif missing:
+            stopped_by = local.run(missing, options.jobs, _announce)
+    code = _show(jobs)
+    return 128 + stopped_by if stopped_by else code
+
+
+def _statuses(jobs: Sequence[Job]) -> list[Status]:
+    in_slurm = slurm.active(jobs)
+    return [job.status(in_slurm) for job in jobs]
+
+
+def _startable(jobs: Sequence[Job]) -> list[Job]:
+    pairs = zip(jobs, _statuses(jobs), strict=True)
+    return [job for job, status in pairs if status.state in sweep_jobs.STARTABLE]
+
+
+def _announce(job: Job) -> None:
+    _log.info("%s: %s", job.name, job.status().state)
+
+
+def _show(jobs: Sequence[Job]) -> int:
+    statuses, width = _statuses(jobs), max(len(job.name) for job in jobs)
+    for job, (state, detail) in zip(jobs, statuses, strict=True):
+        print(f"{job.name:<{width}}  {state:<8}  {detail}".rstrip())
+    counts = collections.Counter(status.state for status in statuses)
+    print(", ".join(f"{count} {state}" for state, count in counts.most_common()))
+    return int(bool(counts["failed"] or counts["refused"]))
+
+
+def _on_tpu(jobs: Sequence[Job], options: flags.FlagValues) -> int:
+    if not (options.tpu and options.zone):
+        raise InputError("--on=tpu needs --tpu and --zone")
+    if options.status:
+        raise InputError("run --status without --on=tpu, on a machine that mounts the folder")
+    target = tpu.Tpu(options.tpu, options.zone, options.project, options.python)
+    if options.dry_run:
+        print(*map(shlex.join, tpu.commands(target, Path(tpu.SCRIPT))), sep="\n")
+        print(f"\n# {tpu.SCRIPT}\n{tpu.script(jobs, target)}", end="")
+    else:
+        tpu.start(jobs, target)
+        _log.info("Started %d runs. Each worker logs to ~/%s.", len(jobs), tpu.LOG)
+    return 0

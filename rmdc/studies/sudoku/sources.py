@@ -1,0 +1,64 @@
+"""A user's own puzzles, from a file or from TFDS, and their overlap with other puzzles."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rmdc.data_gen import canonical, problems, reading
+from rmdc.data_gen.families import Examples, Family
+from rmdc.errors import InputError
+from rmdc.kernels import host
+from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku.solver import MAX_GUESSES
+
+_TFDS = "tfds:"
+_CHUNK = 1 << 16
+
+
+class Loaded(NamedTuple):
+    examples: Examples  # With a blank board where the verifier found no solution.
+    has_one_solution: np.ndarray  # bool[n]
+    numbers: np.ndarray  # Of each puzzle's line or record, from 1.
+    unit: str
+
+
+def load(spec: str, split: str, family: Family) -> Loaded:
+    """`spec` is a file or "tfds:NAME[@SPLIT]". No solution is taken on trust."""
+    problem, has_graphs = family.problem, bool(problems.graphs_named(family.name))
+    if spec.startswith(_TFDS):
+        from rmdc.data_gen import tfds_sets
+
+        name, _, own_split = spec.removeprefix(_TFDS).partition("@")
+        given = tfds_sets.read(name, own_split or split, problem)
+        numbers, unit = np.arange(1, len(given.puzzles) + 1), "record"
+    else:
+        batch = reading.read_all(Path(spec).expanduser(), problem, solutions=False)
+        given, numbers, unit = Examples(batch.boards, None), batch.lines, "line"
+    if has_graphs and given.groups is None:
+        raise InputError(f"{spec} has no graphs: {family.name} reads TFDS sets that have groups")
+    if given.groups is not None:
+        if given.groups.min() < 0 or given.groups.max() >= problem.cells:
+            raise InputError(f"{spec} has groups with a cell outside 0 to {problem.cells - 1}")
+        own = dataclasses.replace(problem, groups=given.groups)
+        is_right = host.check(given.solutions, given.puzzles, problem=own)
+        examples = given._replace(solutions=given.solutions * is_right[:, None])
+        return Loaded(examples, np.zeros(len(numbers), bool), numbers, unit)
+    solved = host.solve(given.puzzles, 2, problem=problem, budget=MAX_GUESSES)
+    return Loaded(given._replace(solutions=solved.solution), solved.count == 1, numbers, unit)
+
+
+def found_in(wanted: Examples, others: Examples, problem: Problem) -> np.ndarray:
+    """For each wanted puzzle, a row of `others` that is the same up to symmetry, or -1."""
+    if wanted.groups is not None:
+
+        def keys(examples: Examples) -> list[bytes]:
+            pairs = zip(examples.puzzles, examples.groups.astype(np.int32), strict=True)
+            return [puzzle.tobytes() + groups.tobytes() for puzzle, groups in pairs]
+
+        rows = {key: row for row, key in enumerate(keys(others))}
+        return np.array([rows.get(key, -1) for key in keys(wanted)])
+    numbered = [(others.puzzles, np.arange(1, len(others.puzzles) + 1))]
+    chunks = np.split(wanted.puzzles, range(_CHUNK, len(wanted.puzzles), _CHUNK))
+    return np.concatenate([canonical.overlap(c, numbered, problem).lines for c in chunks]) - 1

@@ -1,0 +1,65 @@
+"""The log of a run: `metrics.jsonl`, and the same figures as TensorBoard events."""
+
+import json
+import os
+import time
+from typing import Any
+
+from tensorboardX.proto import event_pb2, summary_pb2
+from tensorboardX.record_writer import masked_crc32c
+
+from rmdc.evidence import documents
+from rmdc.training.workdir import Workdir
+
+Record = dict[str, Any]  # The step, the seconds so far, and each metric's mean since the last one.
+
+
+class Log:
+    """Holds no file open and no thread, so a failed write is an error at the step that made it."""
+
+    def __init__(self, workdir: Workdir) -> None:
+        self._workdir = workdir
+        # TensorBoard follows files by name and only as they grow, so each start writes a new one.
+        self._events = workdir.tensorboard / f"events.out.tfevents.{time.time_ns()}"
+
+    def rewind(self, step: int) -> float:
+        """Puts the log back as it was at that checkpoint, and gives its seconds of training."""
+        lines = Workdir(self._workdir.checkpoint(step)).metrics.read_bytes() if step else b""
+        records = [json.loads(line) for line in lines.splitlines()]
+        documents.write_atomically(self._workdir.metrics, lines)
+        self._workdir.tensorboard.mkdir(exist_ok=True)
+        for earlier in self._workdir.tensorboard.glob("events.out.tfevents.*"):
+            earlier.unlink()
+        seconds = records[-1]["seconds"] if records else 0.0
+        began = time.time() - seconds
+        events = [event_pb2.Event(wall_time=began, file_version="brain.Event:2")]
+        events += [_event(record, began + record["seconds"]) for record in records]
+        self._events.write_bytes(b"".join(map(_framed, events)))
+        return seconds
+
+    def append(self, record: Record) -> None:
+        line = (json.dumps(record) + "\n").encode()
+        event = _framed(_event(record, time.time()))
+        for path, content in ((self._workdir.metrics, line), (self._events, event)):
+            try:
+                with path.open("ab") as stream:
+                    stream.write(content)
+            except OSError as error:  # A failed write does not name its file.
+                raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _event(record: Record, wall_time: float) -> event_pb2.Event:
+    values = [
+        summary_pb2.Summary.Value(tag=f"train/{name}", simple_value=value)
+        for name, value in record.items()
+        if name != "step" and value is not None
+    ]
+    summary = summary_pb2.Summary(value=values)
+    return event_pb2.Event(wall_time=wall_time, step=record["step"], summary=summary)
+
+
+def _framed(event: event_pb2.Event) -> bytes:
+    """As a TFRecord: its length and its content, each followed by a checksum."""
+    content = event.SerializeToString()
+    parts = (len(content).to_bytes(8, "little"), content)
+    return b"".join(part + masked_crc32c(part).to_bytes(4, "little") for part in parts)

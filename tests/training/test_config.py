@@ -1,0 +1,114 @@
+import json
+
+import pytest
+from ml_collections import ConfigDict, config_dict
+
+from rmdc.errors import InputError
+from rmdc.training import config as configs
+from tests import toy
+
+
+@pytest.fixture
+def config():
+    config = toy.get_config().unlock()
+    config.extra = dict(sizes=(1, 2), names=("a",), none=(), late=config_dict.placeholder(float))
+    config.warmup = config.get_ref("steps") // 10
+    return config.lock()
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "value"),
+    [
+        ("steps", "1e3", 1000),
+        ("steps", "10_000", 10000),
+        ("data.seed", str(2**63 + 1), 2**63 + 1),
+        ("optimiser.learning_rate", "1", 1.0),
+        ("data.shuffle_labels", "True", True),
+        ("data.shuffle_labels", "0", False),
+        ("note", "1e3", "1e3"),
+        ("extra.sizes", "3,4", (3, 4)),
+        ("extra.sizes", "(3,)", (3,)),
+        ("extra.names", "['x', 'y']", ("x", "y")),
+        ("extra.none", "1,b", (1, "b")),
+        ("extra.late", "0.5", 0.5),
+    ],
+)
+def test_an_override_takes_its_fields_type(config, field, text, value):
+    before = configs.plain(config)
+    found = configs.overridden(config, {field: text})[field]
+    assert (found, type(found)) == (value, type(value))
+    assert configs.plain(config) == before
+
+
+def test_a_derived_field_follows_its_source(config):
+    assert configs.overridden(config, {"steps": "500"}).warmup == 50
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "message"),
+    [
+        ("step", "1", "Did you mean --config.steps"),
+        ("steps", "1.5", "type int, got '1.5'"),
+        ("steps", "-1", "from 0"),
+        ("log_every", "0", "from 1"),
+        ("optimiser.learning_rate", "nan", "type float"),
+        ("data.shuffle_labels", "maybe", "type bool"),
+        ("extra.late", "soon", "type float"),
+        ("optimiser", "adamw", "no field"),
+    ],
+)
+def test_a_bad_override_is_refused(config, field, text, message):
+    with pytest.raises(InputError, match=message):
+        configs.overridden(config, {field: text})
+
+
+def test_overrides_are_parsed_with_or_without_an_equals_sign():
+    args = ["--config.a=1=2", "--config.b", "-3", "file"]
+    assert configs.parse_overrides(args) == ({"a": "1=2", "b": "-3"}, ["file"])
+    for args in (["--config.a"], ["--steps=1"]):
+        with pytest.raises(InputError, match=args[0].partition("=")[0]):
+            configs.parse_overrides(args)
+
+
+def test_a_variant_a_sibling_and_a_colon_in_the_folder(tmp_path):
+    folder = tmp_path / "12:30"
+    folder.mkdir()
+    (folder / "sibling_config.py").write_text("from tests.toy import get_config as base")
+    (folder / "mine.py").write_text(
+        "from sibling_config import base\n"
+        "def get_config(variant='plain'):\n"
+        "    config = base(); config.note = variant; return config"
+    )
+    assert configs.load(f"{folder}/mine.py").note == "plain"
+    assert configs.load(f"{folder}/mine.py:a:b").note == "a:b"
+    assert configs.load("sudoku").task == configs.load("configs/sudoku.py").task
+
+
+def test_a_stored_config_loads_as_it_was(config, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"config": configs.plain(config)}))
+    assert configs.load(str(tmp_path / "config.json")).to_dict() == config.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("", "defines no get_config"),
+        ("def get_config():\n    return 1 / 0", "line 2: division by zero"),
+        ("def get_config(:", "line 1"),
+        ("def get_config(): return {}", "must return a ConfigDict"),
+    ],
+)
+def test_a_broken_file_is_named(tmp_path, source, message):
+    (tmp_path / "broken.py").write_text(source)
+    with pytest.raises(InputError, match=f"broken.py.*{message}"):
+        configs.load(str(tmp_path / "broken.py"))
+
+
+def test_what_no_run_could_use_is_refused(config):
+    with pytest.raises(InputError, match=r"shipped ones.*sudoku"):
+        configs.load("sudokuu")
+    with pytest.raises(InputError, match="needs a field 'task'"):
+        configs.overridden(ConfigDict(), {})
+    config.unlock().function = print
+    with pytest.raises(InputError, match="only what JSON can store"):
+        configs.overridden(config, {})
