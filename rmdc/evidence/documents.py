@@ -12,11 +12,15 @@ from rmdc.errors import InputError
 def write_atomically(path: Path, content: bytes) -> None:
     """For a folder that the caller has locked: the next write replaces what a crash left behind."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:  # A full disk names no file, and needs its space back.
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def to_json(document: Mapping[str, Any]) -> bytes:

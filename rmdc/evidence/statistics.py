@@ -1,14 +1,15 @@
 """Estimates with their sample size and a 95% interval."""
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.stats, which takes a second, only on first use.
 from jaxtyping import Bool, Integer, Real
-from scipy import stats
 
 CONFIDENCE = 0.95
-_Z = float(stats.norm.ppf((1 + CONFIDENCE) / 2))
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 class Estimate(NamedTuple):
@@ -25,7 +26,7 @@ def share(outcomes: Bool[np.ndarray, " n"]) -> Estimate:
     0.9962
     """
     n = len(outcomes)
-    interval = stats.binomtest(int(outcomes.sum()), n).proportion_ci(CONFIDENCE, "wilson")
+    interval = scipy.stats.binomtest(int(outcomes.sum()), n).proportion_ci(CONFIDENCE, "wilson")
     return Estimate(float(outcomes.mean()), n, float(interval.low), float(interval.high))
 
 
@@ -54,5 +55,7 @@ def clustered_share(
 def mean(values: Real[np.ndarray, " n"]) -> Estimate:
     """The mean, with Student's interval. Values that do not vary give an interval of no width."""
     value, n = float(values.mean()), len(values)
-    half = float(stats.sem(values) * stats.t.ppf((1 + CONFIDENCE) / 2, n - 1)) if n > 1 else 0.0
+    if n == 1:
+        return Estimate(value, n, value, value)
+    half = float(scipy.stats.sem(values) * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, n - 1))
     return Estimate(value, n, value - half, value + half)

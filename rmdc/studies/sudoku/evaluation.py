@@ -13,7 +13,7 @@ from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimate
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import baselines, data, guided
+from rmdc.studies.sudoku import baselines, data, drawing, guided
 from rmdc.studies.sudoku.model import Model
 from rmdc.studies.sudoku.solver import MAX_GUIDED_GUESSES
 
@@ -26,6 +26,7 @@ def evaluate(model: Model, examples: Examples, problem: Problem, settings: Any) 
     boards, solved, spent = _decoded(model, examples, problem)
     metrics = {"board_accuracy": statistics.share(solved)}
     outcomes = {"board_accuracy": solved, "mean_evaluations": spent}
+    failures = drawing.failures(examples.puzzles, boards, solved, _with_groups(problem, examples))
     metrics |= _cell_accuracy(boards, solved, examples)
     metrics["mean_evaluations"] = statistics.mean(spent)
     metrics |= _curve("board_accuracy", solved, spent, budgets)
@@ -46,7 +47,7 @@ def evaluate(model: Model, examples: Examples, problem: Problem, settings: Any) 
         metrics |= _curve("untrained_board_accuracy", solved, spent, budgets)
     if settings.guided_size:
         metrics |= _search_costs(model, _sample(examples, settings.guided_size), problem)
-    return Evaluation(metrics, data.sha256(examples._replace(solutions=None)), outcomes)
+    return Evaluation(metrics, data.sha256(examples._replace(solutions=None)), outcomes, failures)
 
 
 def _with_groups(problem: Problem, examples: Examples) -> Problem:

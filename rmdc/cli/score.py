@@ -1,0 +1,64 @@
+"""Grades another system's predictions by the rules, so that any valid solution counts.
+
+Usage: rmdc score PREDICTIONS [--puzzles=FILE] [--train=FILE]
+
+PREDICTIONS is CSV or JSON Lines, with a `puzzle` and a `prediction` in each row. A prediction that
+is missing or is no board counts as wrong.
+
+  rmdc score answers.csv --train=train.csv --rows=graded.csv
+  rmdc score outputs.jsonl --puzzles=test.csv --column=completion
+"""
+
+import contextlib
+
+from absl import flags
+
+from rmdc.cli.output import open_output
+from rmdc.cli.tables import chosen_format, define_output_flags
+from rmdc.data_gen import reading
+from rmdc.errors import InputError
+from rmdc.evidence import tables
+from rmdc.studies.sudoku import predictions, scoring
+
+
+def define_flags(flag_values: flags.FlagValues) -> None:
+    def text(name: str, help: str) -> None:
+        flags.DEFINE_string(name, None, help, flag_values=flag_values)
+
+    text("column", "The predictions' column or key: its name, or its number from 1.")
+    text(
+        "puzzles",
+        "The whole test set. Predictions are matched to it by their puzzles, or in order if they "
+        "have none, and a puzzle without a prediction counts as wrong.",
+    )
+    text("train", "The system's training puzzles, to count the overlap up to symmetry.")
+    text("problem", "The rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
+    text("regions", "A jigsaw's regions, as in `rmdc solve`.")
+    flags.DEFINE_integer("colours", None, "A DIMACS graph's colours.", flag_values=flag_values)
+    text("rows", "A CSV file that gets each puzzle's grade.")
+    define_output_flags(flag_values, "A file for the table, in place of standard output.")
+
+
+def run(flag_values: flags.FlagValues, args: list[str]) -> int:
+    options = flag_values
+    if len(args) != 1:
+        raise InputError("score takes one file of predictions. See `rmdc score --help`.")
+    if options.rows and options.rows == (options.output or "-"):
+        raise InputError("--rows and the table cannot go to the same place; set --output")
+    inputs = [path for path in (args[0], options.puzzles, options.train, options.regions) if path]
+    problem = reading.chosen_problem(options.problem, options.regions, options.colours)
+    rows = open_output(options.rows, inputs) if options.rows else contextlib.nullcontext()
+    with open_output(options.output, inputs) as stream, rows as row_stream:
+        puzzles = None
+        if options.puzzles:
+            puzzles = reading.read_all(
+                options.puzzles, problem, colours=options.colours, solutions=False
+            )
+        grades = scoring.graded(predictions.read(args[0], problem, options.column, puzzles))
+        if options.train:
+            train = reading.read_puzzles(options.train, grades.given.problem, solutions=False)
+            grades = grades.with_overlap(train)
+        stream.write(chosen_format(options).write(scoring.summary(grades)).encode(errors="replace"))
+        if row_stream:
+            row_stream.write(tables.as_csv(scoring.by_puzzle(grades)).encode())
+    return 0

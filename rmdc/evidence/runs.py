@@ -1,0 +1,126 @@
+"""Finished runs as they lie on disk."""
+
+import dataclasses
+import functools
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rmdc.errors import InputError
+from rmdc.evidence import custody, documents, fields, outcomes, report
+from rmdc.evidence.hashes import file_sha256
+
+CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
+WEIGHTS = "weights.safetensors"
+REQUIRED = (CONFIG, REPORT, METRICS, WEIGHTS, outcomes.FILE_NAME)
+COSTS = ("parameters", "train_seconds")  # Named like metrics, but exact and of no evaluator.
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """Each file is read when it is first needed, and only if it matches the run's seal."""
+
+    folder: Path
+
+    @functools.cached_property
+    def report(self) -> report.Report:
+        custody.require(self.folder, REPORT)
+        return documents.read_versioned(self.folder / REPORT, report.FORMAT_VERSION)
+
+    @functools.cached_property
+    def outcomes(self) -> outcomes.Outcomes:
+        custody.require(self.folder, outcomes.FILE_NAME)
+        return outcomes.read(self.folder / outcomes.FILE_NAME)
+
+    @functools.cached_property
+    def estimates(self) -> dict[str, dict[str, float]]:
+        """Every metric, under "EVALUATOR.METRIC"."""
+        return estimates(self.report)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.report["config"]
+
+    @property
+    def seed(self) -> int:
+        return self.config["seed"]
+
+    @property
+    def report_sha256(self) -> str:
+        return file_sha256(self.folder / REPORT)
+
+    def log(self) -> list[dict[str, float]]:
+        custody.require(self.folder, METRICS)
+        return [json.loads(line) for line in (self.folder / METRICS).read_bytes().splitlines()]
+
+    def faults(self) -> list[str]:
+        """What is missing, altered or inconsistent, as far as can be told without the model."""
+        if found := custody.faults(self.folder, REQUIRED):
+            return found
+        try:
+            return list(self._inconsistencies())
+        except InputError as error:
+            return [str(error)]
+        except (KeyError, TypeError, ValueError) as error:
+            return [f"{self.folder} holds a malformed {CONFIG}, {REPORT} or {METRICS}: {error!r}"]
+
+    def _inconsistencies(self) -> Iterator[str]:
+        begun = json.loads((self.folder / CONFIG).read_bytes())
+        ours = f"{self.folder / REPORT} is inconsistent with"
+        if changes := fields.differences(self.config, begun["config"]):
+            yield f"{ours} {CONFIG}: {fields.described(changes)}"
+        if self.report["started"] != begun["started"]:
+            yield f"{ours} {CONFIG} on when the run started"
+        logged = max((record["step"] for record in self.log()), default=0)
+        if logged != self.config["steps"]:
+            yield f"{ours} {METRICS}, which ends at step {logged} of {self.config['steps']}"
+        for name, values in self.outcomes.values.items():
+            stated, mean = self.estimates[name]["value"], float(values.mean(dtype=float))
+            if not is_close(stated, mean, 1e-5):
+                yield f"{ours} {outcomes.FILE_NAME}: {name} is {stated:.6g} against {mean:.6g}"
+
+
+def estimates(stored: report.Report) -> dict[str, dict[str, float]]:
+    return {
+        f"{evaluator}.{metric}": estimate
+        for evaluator, metrics in stored["metrics"].items()
+        for metric, estimate in metrics.items()
+    }
+
+
+def is_close(a: float, b: float, tolerance: float) -> bool:
+    are_undefined = math.isnan(a) and math.isnan(b)
+    return are_undefined or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
+
+
+def is_run(folder: Path) -> bool:
+    """Finished or not, and even if it has lost a file."""
+    return any((folder / name).is_file() for name in (CONFIG, METRICS, WEIGHTS, custody.FILE_NAME))
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / custody.FILE_NAME).exists()
+
+
+def find(root: Path, *, may_be_empty: bool = False) -> list[Path]:
+    """The run that `root` is, or all the runs under it."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder; give a work directory, or a folder of them")
+    found = list(_walk(root, set()))
+    if not found and not may_be_empty:
+        raise InputError(f"{root} holds no runs")
+    return found
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in seen:  # Links are followed, and may form a loop.
+        return
+    seen.add(real)
+    if is_run(folder):
+        yield folder
+        return
+    for child in sorted(folder.glob("[!.]*")):
+        if child.is_dir():
+            yield from _walk(child, seen)
