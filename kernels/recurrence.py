@@ -18,7 +18,7 @@ WIDTHS = (16, 32, 64)
 HEADS, _PADDED_HEADS = 3, 8
 # The order of `Params` in csrc/denoiser/job.h.
 PARAMETER_ORDER = (
-    *("message", "message_bias", "settled", "group_in", "group_bias", "group_out"),
+    *("message", "message_bias", "chosen", "group_in", "group_bias", "group_out"),
     *("rivals", "own", "own_bias", "back", "back_bias", "gate", "scale", "heads", "heads_bias"),
 )
 
@@ -56,7 +56,7 @@ def _flatten(params: Mapping[str, Array]) -> Float[Array, " parameter"]:
     padding = (0, _PADDED_HEADS - HEADS)
     laid_out = {
         **params,
-        "settled": jnp.square(params["settled"]),
+        "chosen": jnp.square(params["chosen"]),
         "heads": jnp.pad(params["heads"], ((0, 0), padding)),
         "heads_bias": jnp.pad(params["heads_bias"], padding),
     }

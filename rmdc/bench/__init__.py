@@ -5,7 +5,7 @@ A section is a module named in `SECTIONS`, whose `races(settings)` yields `timin
 
 import dataclasses
 
-SECTIONS = ("verifier", "generator", "command")
+SECTIONS = ("verifier", "generator", "denoiser", "command")
 
 
 @dataclasses.dataclass(frozen=True)

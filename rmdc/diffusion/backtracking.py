@@ -26,15 +26,29 @@ class Trail(NamedTuple):
     restarts: Int32[Array, ""]
 
 
+class GuessWeights(NamedTuple):
+    """A good guess settles much, is in a cell with few options, and is likely yet not certain."""
+
+    merit: float
+    options: float
+    doubt: float
+
+    def scores(
+        self, beliefs: Beliefs, is_open: Bool[Array, "*batch cell value"]
+    ) -> Float[Array, "*batch cell value"]:
+        log_p = jax.nn.log_softmax(beliefs.logits)
+        learned = self.merit * beliefs.merit + log_p + self.doubt * jnp.log1p(1e-6 - jnp.exp(log_p))
+        return learned - self.options * is_open.sum(-1, keepdims=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class Backtracking:
-    prune: float = 1e-3  # A candidate less likely than this is excluded.
-    stall: float = 3.0  # The network has stalled if its entropy fell by fewer nats than this.
-    conflict: float = 2.0  # It retreats when the conflict logit is above this.
-    merit: float = 1.0  # A guess maximises merit * its merit + log p + doubt * log(1 - p).
-    doubt: float = 0.5
-    noise: float = 0.1  # The scale of the Gumbel noise on that score.
-    caution: float = 1.5  # Each restart makes pruning and retreating this many nats harder.
+    prune: float  # A candidate less likely than this is excluded.
+    stall: float  # The network has stalled if its entropy fell by fewer nats than this.
+    conflict: float  # It retreats when the conflict logit is above this.
+    guess: GuessWeights
+    noise: float  # The scale of the Gumbel noise on a guess's score.
+    caution: float  # Each restart makes pruning and retreating this many nats harder.
 
     def start(self, clues: Marks) -> Trail:
         levels = jnp.zeros(clues.shape, jnp.int16)
@@ -54,7 +68,7 @@ class Backtracking:
         is_open = pruned[0] == OPEN
         is_choice = is_open & (is_open.sum(-1, keepdims=True) > 1)
 
-        score = beliefs.guess_scores(self.merit, self.doubt) + self.noise * _gumbel(marks, spent)
+        score = self.guess.scores(beliefs, is_open) + self.noise * _gumbel(marks, spent)
         guessed = _guess(*pruned, jnp.where(is_choice, score, -jnp.inf))
         onward, onward_trail = select(trail.entropy - entropy < self.stall, guessed, pruned)
 

@@ -90,7 +90,7 @@ def entropy_budget(nats: float) -> Rule:
 
 
 def remasking(passes: int) -> Rule:
-    """As `fixed_k`, but an earlier commit is masked again if masked cells are now surer of theirs."""
+    """As `fixed_k`, but a commit is masked again if masked cells are now surer than it was."""
 
     def rule(state: Pass) -> Bool[Array, " cell"]:
         committed = (state.is_blank & ~state.is_masked).sum()
@@ -132,7 +132,7 @@ class InPasses:
 
 @dataclasses.dataclass(frozen=True)
 class OnePass:
-    """Commits everything at once: it only recurs, until the board is valid or the budget is spent."""
+    """Commits everything at once: it recurs until the board is valid or the budget is spent."""
 
     def start(self, clues: Marks) -> tuple[()]:
         return ()

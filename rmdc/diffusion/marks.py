@@ -28,11 +28,6 @@ class Beliefs(NamedTuple):
         """One candidate in conflict is enough to condemn a board."""
         return self.conflicts.max((-2, -1))
 
-    def guess_scores(self, merit: float, doubt: float) -> Float[Array, "*batch cell value"]:
-        """A good guess is likely, yet not certain, and settles much."""
-        log_p = jax.nn.log_softmax(self.logits)
-        return merit * self.merit + log_p + doubt * jnp.log1p(1e-6 - jnp.exp(log_p))
-
     def last(self) -> "Beliefs":
         """Of beliefs laid out as [board, step, ...], those of the last step."""
         return jax.tree.map(lambda leaf: leaf[:, -1], self)

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int8, Int32
 
 HEADS = 3  # Per candidate: its logit, its evidence of a conflict, and its merit as a guess.
 TOTAL_FLOOR = 0.1
+MAX_ONE_HOT = 2**16  # Up to this many entries, a one-hot product beats a scatter.
 RIVAL_GAIN = 0.25  # A Sudoku candidate has four groups.
 
 State = Float[Array, "cell value width"]
@@ -39,7 +40,7 @@ class Equivariant(nn.Module):
 
         self.message = matrix("message", width, width)
         self.message_bias = self.param("message_bias", nn.initializers.normal(0.5), (width,))
-        self.settled = self.param("settled", nn.initializers.normal(1.0), (2, width))
+        self.chosen = self.param("chosen", nn.initializers.normal(1.0), (width,))
         self.group_in = matrix("group_in", width, hidden)
         self.group_bias = self.param("group_bias", nn.initializers.zeros, (2, hidden))
         self.group_out = matrix("group_out", hidden, hidden, 0.5)
@@ -56,10 +57,12 @@ class Equivariant(nn.Module):
     def embed(
         self, marks: Int8[Array, "cell value"], groups: Int32[Array, "group member"]
     ) -> Input:
-        """A settled candidate has no state. At every step it sends one of two learned messages."""
+        """Only open candidates have a state. A chosen one sends a learned message at every step.
+
+        An excluded one sends nothing, so what is left of a large board looks like a small one.
+        """
         mark = marks[..., None]
-        chosen, excluded = jnp.square(self.settled)
-        return Input(mark == 0, (mark == 1) * chosen + (mark == 2) * excluded, groups)
+        return Input(mark == 0, (mark == 1) * jnp.square(self.chosen), groups)
 
     def step(self, state: State, given: Input) -> tuple[State, Float[Array, "head cell value"]]:
         own_messages = jnp.square(nn.relu(self._dot(state, self.message) + self.message_bias))
@@ -87,11 +90,8 @@ class Equivariant(nn.Module):
         totals = sent.sum(1, keepdims=True) + TOTAL_FLOOR
         is_partial = is_member.sum(1, keepdims=True) != messages.shape[1]
         bias = jnp.where(is_partial, self.group_bias[1], self.group_bias[0])
-        answers = jnp.broadcast_to(answers, (*messages.shape[:2], answers.shape[-1]))
-        return (
-            answers.at[groups].add(jnp.where(is_member, self._answer(totals, bias), 0)),
-            rivals.at[groups].add(jnp.where(is_member, jnp.log(totals - sent), 0)),
-        )
+        answers += _sum_by_cell(self._answer(totals, bias), groups, len(messages))
+        return answers, rivals + _sum_by_cell(jnp.log(totals - sent), groups, len(messages))
 
     def _answer(
         self, totals: Float[Array, "*group width"], bias: Array
@@ -104,3 +104,17 @@ class Equivariant(nn.Module):
         return jnp.matmul(
             x.astype(self.dtype), weights.astype(self.dtype), preferred_element_type=jnp.float32
         )
+
+
+def _sum_by_cell(
+    by_member: Float[Array, "group #member value width"],
+    groups: Int32[Array, "group member"],
+    cells: int,
+) -> Float[Array, "cell value width"]:
+    if groups.size * cells > MAX_ONE_HOT:
+        sent = jnp.where((groups >= 0)[..., None, None], by_member, 0)
+        return jnp.zeros((cells, *sent.shape[2:])).at[groups].add(sent)
+    one_hot = jax.nn.one_hot(groups, cells)
+    if by_member.shape[1] == 1:
+        one_hot = one_hot.sum(1, keepdims=True)
+    return jnp.tensordot(one_hot, by_member, ((0, 1), (0, 1)))

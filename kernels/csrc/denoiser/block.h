@@ -75,7 +75,7 @@ class Block {
       UndoUpdate(state_before(step), tape);
       UndoGroups(tape);
       UndoRivals(tape);
-      UndoSettled();
+      UndoChosen();
       UndoMessages(state_before(step), tape);
     }
     Scatter(d_state_, job_.d_state);
@@ -179,14 +179,13 @@ class Block {
 
   void AnswerGroups(const Tape tape) {
     const Params<W>& p = *p_;
-    const float* settled = graph_.settled;
+    const float* chosen = graph_.chosen;
     const int32_t* kind = graph_.kind;
     const int groups = groups_;
     for (int group = 0; group < groups; ++group) {
-      const Vec chosen = Splat(settled[2 * group]), excluded = Splat(settled[2 * group + 1]);
+      const Vec count = Splat(chosen[group]);
       RMDC_UNROLL for (int c = 0; c < W; c += kLanes) {
-        const Vec rest = Fma(excluded, Load(p.settled + W + c), Splat(kTotalFloor));
-        Store(tape.total + group * W + c, Fma(chosen, Load(p.settled + c), rest));
+        Store(tape.total + group * W + c, Fma(count, Load(p.chosen + c), Splat(kTotalFloor)));
       }
     }
     NodesToGroups<W>(tape.root, tape.total, [](Vec root) { return root * root; });
@@ -390,12 +389,10 @@ class Block {
     }
   }
 
-  void UndoSettled() {
+  void UndoChosen() {
     for (int group = 0; group < groups_; ++group) {
       RMDC_UNROLL for (int c = 0; c < W; c += kLanes) {
-        const Vec d = Load(d_total_ + group * W + c);
-        Add(d_->settled + c, d * graph_.settled[2 * group]);
-        Add(d_->settled + W + c, d * graph_.settled[2 * group + 1]);
+        Add(d_->chosen + c, Load(d_total_ + group * W + c) * graph_.chosen[group]);
       }
     }
   }

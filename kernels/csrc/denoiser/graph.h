@@ -30,7 +30,7 @@ class GraphBuilder {
       }
     }
 
-    candidate_.clear(), links_.clear(), kind_.clear(), settled_.clear();
+    candidate_.clear(), links_.clear(), kind_.clear(), chosen_.clear();
     first_link_.assign(1, 0);
     for (int cell = 0; cell < cells; ++cell) {
       for (int v = 0; v < values; ++v) {
@@ -45,15 +45,15 @@ class GraphBuilder {
     const int padded_nodes = Padded(nodes), padded_groups = Padded(kind_.size());
     first_link_.resize(padded_nodes + 1, links_.size());
     kind_.resize(padded_groups);
-    settled_.resize(2 * padded_groups);
+    chosen_.resize(padded_groups);
     return {nodes,         padded_nodes, padded_groups,  candidate_.data(), first_link_.data(),
-            links_.data(), kind_.data(), settled_.data()};
+            links_.data(), kind_.data(), chosen_.data()};
   }
 
  private:
   struct Tally {
-    int32_t size = 0, chosen = 0, excluded = 0, row = -1;
-    void Count(int8_t mark) { ++size, chosen += mark == kChosen, excluded += mark == kExcluded; }
+    int32_t size = 0, chosen = 0, row = -1;
+    void Count(int8_t mark) { ++size, chosen += mark == kChosen; }
   };
 
   static int Padded(int rows) { return (rows + kTileRows - 1) / kTileRows * kTileRows; }
@@ -62,8 +62,7 @@ class GraphBuilder {
     if (tally.row < 0) {
       tally.row = kind_.size();
       kind_.push_back(tally.size != values);
-      settled_.push_back(tally.chosen);
-      settled_.push_back(tally.excluded);
+      chosen_.push_back(tally.chosen);
     }
     links_.push_back(tally.row);
   }
@@ -71,7 +70,7 @@ class GraphBuilder {
   std::vector<std::vector<int32_t>> groups_of_cell_;
   std::vector<Tally> tallies_;
   std::vector<int32_t> candidate_, first_link_, links_, kind_;
-  std::vector<float> settled_;
+  std::vector<float> chosen_;
 };
 
 }  // namespace rmdc::denoiser

@@ -6,7 +6,7 @@
 
 namespace rmdc::denoiser {
 
-enum Mark : int8_t { kOpen = 0, kChosen = 1, kExcluded = 2 };
+enum Mark : int8_t { kOpen = 0, kChosen = 1 };  // Any other mark excludes.
 
 constexpr int kHeads = 3;
 constexpr int kPaddedHeads = 8;
@@ -19,7 +19,7 @@ struct Graph {
   const int32_t* first_link;  // [padded_nodes + 1]: where a node's groups start in `links`
   const int32_t* links;
   const int32_t* kind;   // [padded_groups]: 1 if it has another size than a cell's own group
-  const float* settled;  // [padded_groups, 2]: how many members are chosen, and excluded
+  const float* chosen;  // [padded_groups]: how many members are chosen
 };
 
 struct Job {
@@ -43,7 +43,7 @@ struct Job {
 template <int W>
 struct Params {
   static constexpr int H = 2 * W;
-  float message[W * W], message_bias[W], settled[2 * W];
+  float message[W * W], message_bias[W], chosen[W];
   float group_in[W * H], group_bias[2 * H], group_out[H * H];
   float rivals[W * H], own[W * H], own_bias[H], back[H * W], back_bias[W];
   float gate[W], scale[W], heads[W * kPaddedHeads], heads_bias[kPaddedHeads];

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int32, UInt32
+from jaxtyping import Array, Bool, UInt32
 
 from rmdc.diffusion.marks import EXCLUDED, Marks
 from rmdc.kernels import ops
@@ -35,10 +35,6 @@ def propagated(candidates: Candidates, problem: Problem) -> Candidates:
     """The fixpoint of naked and hidden singles; all zero under a contradiction."""
     blank = jnp.zeros(candidates.shape, jnp.uint8)
     return ops.propagate(blank, allowed=candidates, problem=problem).candidates
-
-
-def count(candidates: Candidates) -> Int32[Array, "*batch"]:
-    return jax.lax.population_count(candidates).sum(-1, dtype=jnp.int32)
 
 
 def _bits(values: int) -> UInt32[Array, " value"]:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
 from rmdc.diffusion import decoders
-from rmdc.diffusion.backtracking import Backtracking
+from rmdc.diffusion.backtracking import Backtracking, GuessWeights
 from rmdc.diffusion.marks import Board
 from rmdc.diffusion.recurrence import Groups, Progress, Queue, Recurrence, unfinished
 from rmdc.errors import InputError
@@ -57,7 +57,7 @@ def _decoder(settings: Mapping[str, Any], denoiser: Denoiser) -> decoders.Decode
     if name == "backtracking":
         if denoiser.name == "transformer":
             raise InputError("backtracking needs a conflict head, and the transformer has none")
-        return Backtracking(**settings["backtracking"])
+        return Backtracking(**settings["backtracking"], guess=GuessWeights(**settings["guess"]))
     recurrences, window = settings["recurrences"], settings["window"]
     if recurrences < 1 or recurrences % window:
         raise InputError(f"decoder.recurrences={recurrences} must be a multiple of window={window}")

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from rmdc.diffusion.backtracking import GuessWeights
 from rmdc.diffusion.marks import CHOSEN, EXCLUDED, OPEN, marks_of
 from rmdc.kernels import contract
 from rmdc.kernels.problem import Problem
@@ -32,17 +33,16 @@ def fewest_values(candidates: Candidates, problem: Problem) -> Float[Array, "boa
     return jnp.broadcast_to(-counts[..., None], (*candidates.shape, problem.values))
 
 
-def by_network(
-    denoiser: Denoiser, params: Params, recurrences: int, merit: float, doubt: float
-) -> Chooser:
+def by_network(denoiser: Denoiser, params: Params, recurrences: int, **weights: float) -> Chooser:
     def choose(candidates: Candidates, problem: Problem) -> Float[Array, "board cell value"]:
+        # A cell that propagation has filled shares no group with an open candidate any more.
         kept, is_choice = (f(candidates, problem.values) for f in (sets.unpacked, sets.choices))
         marks = jnp.where(is_choice, OPEN, jnp.where(kept, CHOSEN, EXCLUDED)).astype(jnp.int8)
         state = denoiser.initial_state(len(marks))
         _, beliefs = denoiser.bind(params)(
             jnp.asarray(problem.groups), marks, state, recurrences, 1
         )
-        return beliefs.last().guess_scores(merit, doubt)
+        return GuessWeights(**weights).scores(beliefs.last(), is_choice)
 
     return choose
 

@@ -13,13 +13,14 @@ from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
-from rmdc.diffusion.marks import Board, board_of, select
+from rmdc.diffusion.marks import Beliefs, Board, Marks, board_of, select
 from rmdc.diffusion.recurrence import Recurrence, Slots
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 from rmdc.studies.sudoku.denoisers import Denoiser, Params
 
 Metrics = dict[str, Float[Array, ""]]
+TAUGHT_TERMS = ("singles", "conflict", "merit")  # Each has a weight in the config.
 
 
 class Pool(NamedTuple):
@@ -52,12 +53,9 @@ class PoolLoss:
         keys = jax.random.split(key, self.settings.decisions)
         pool, terms = jax.lax.scan(lambda pool, key: self._window(params, pool, key), pool, keys)
         metrics = jax.tree.map(jnp.mean, terms)
-        loss = (
-            metrics["cross_entropy"]
-            + self.settings.conflict_weight * metrics.get("conflict_loss", 0)
-            + self.settings.singles_weight * metrics.get("singles_loss", 0)
-            + self.settings.merit_weight * metrics.get("merit_loss", 0)
-        )
+        loss = metrics["cross_entropy"]
+        for term in TAUGHT_TERMS:
+            loss += self.settings[f"{term}_weight"] * metrics.get(f"{term}_loss", 0)
         return loss, (pool, metrics)
 
     def _fresh(self, batch: Examples, key: PRNGKeyArray) -> Pool:
@@ -88,37 +86,36 @@ class PoolLoss:
         metrics = {
             "cross_entropy": _mean(cross_entropy.mean(1), is_live & ~is_doomed),
             "solved": _mean(step.solved, is_live),
+            "doomed": _mean(is_doomed, is_live),
         }
-        if settings.conflict_weight:
-            labels = teacher.rounds_of_singles(marks, groups, -(-window // 2))
-            alive, in_conflict = (label.repeat(2, 1)[:, :window] for label in labels)
-            contradicts = in_conflict.any((2, 3))
-            losses = jax.nn.softplus(jnp.where(in_conflict, -1, 1) * beliefs.conflicts)
-            hits = (losses * in_conflict).sum((2, 3)) / jnp.maximum(in_conflict.sum((2, 3)), 1)
-            alarms = (losses * ~in_conflict).sum((2, 3)) * jnp.where(
-                is_doomed, settings.lenience, 1
-            )[:, None]
-            metrics["conflict_loss"] = _mean(
-                hits + settings.alarm * alarms, is_live[:, None] & jnp.ones(window, bool)
-            )
-            metrics["hit"] = _mean(beliefs.conflict() > 0, contradicts)
-            metrics["false"] = _mean(
-                beliefs.conflict() > 0, ~is_doomed[:, None] & jnp.ones(window, bool)
-            )
-            if settings.singles_weight:
-                losses = objectives.excluded_mass(beliefs.logits, alive)
-                metrics["singles_loss"] = _mean(losses, is_live[:, None] & ~contradicts)
-            metrics["contradicts"] = contradicts.mean()
-            metrics["doomed"] = _mean(is_doomed, is_live)
-        if settings.merit_weight:
-            losses = teacher.merit_loss(key, beliefs.merit[:, -1], marks, problem, settings.label)
-            metrics["merit_loss"] = _mean(losses, is_live)
+        taught = self._taught(key, beliefs, marks, is_doomed, problem)
+        metrics |= {name: _mean(losses, is_live) for name, losses in taught.items()}
 
         doomed_for = jnp.where(is_doomed, pool.doomed_for + window, 0)
         is_stale = (step.slots.spent >= settings.max_age) | (doomed_for >= settings.patience)
         is_finished = pool.is_finished | step.solved | step.gives_up | is_stale
         examples = Examples(puzzles, solutions, own_groups)
         return Pool(step.slots, examples, doomed_for, is_finished), metrics
+
+    def _taught(
+        self,
+        key: PRNGKeyArray,
+        beliefs: Beliefs,
+        marks: Marks,
+        is_doomed: Bool[Array, " slot"],
+        problem: Problem,
+    ) -> dict[str, Float[Array, " slot"]]:
+        """The losses on the verifier's labels, which doomed boards have too."""
+        settings, window, losses = self.settings, self.recurrence.window, {}
+        if settings.singles_weight or settings.conflict_weight:
+            rounds = teacher.rounds_of_singles(marks, problem.groups, -(-window // 2))
+            alive, in_conflict = (label.repeat(2, 1)[:, :window] for label in rounds)
+            singles = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
+            conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
+            losses |= {"singles_loss": singles.mean(1), "conflict_loss": conflict.mean(1)}
+        if settings.merit_weight:
+            losses["merit_loss"] = teacher.merit_loss(key, beliefs.merit[:, -1], marks, problem)
+        return losses
 
 
 def _mean(values: Array, where: Bool[Array, " slot"]) -> Float[Array, ""]:

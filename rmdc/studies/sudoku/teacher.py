@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
-from rmdc.diffusion.marks import EXCLUDED, OPEN, Board, Marks, select
+from rmdc.diffusion.marks import EXCLUDED, IMPOSSIBLE, OPEN, Board, Marks, select
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku.candidates import allowed, branches, choices, count, propagated
+from rmdc.studies.sudoku.candidates import Candidates, allowed, branches, choices, propagated
 
 PROBES = 12  # Guesses tried on each board to label their merit.
-SEARCH_BUDGET = 1000  # Marks under which this many guesses find no solution count as doomed.
+BUDGET = 300  # Guesses for one label. Marks under which they find no solution count as doomed.
+ALARM_COST, DOOMED_ALARM_COST = 0.1, 0.01
 
 
 def agrees(marks: Marks, solutions: Board) -> Bool[Array, " board"]:
@@ -57,48 +58,58 @@ def rounds_of_singles(
 def solution_within(marks: Marks, solutions: Board, problem: Problem) -> Board:
     """Where a guess has left the known solution behind, another that agrees, if there is one."""
     found = ops.solve(
-        jnp.zeros_like(solutions), 1, problem=problem, allowed=allowed(marks), budget=SEARCH_BUDGET
+        jnp.zeros_like(solutions), 1, problem=problem, allowed=allowed(marks), budget=BUDGET
     )
     return select(~agrees(marks, solutions) & (found.count > 0), found.solution, solutions)
 
 
-def merit_loss(
-    key: PRNGKeyArray,
-    merit: Float[Array, "board cell value"],
-    marks: Marks,
-    problem: Problem,
-    label="removed",
-) -> Float[Array, " board"]:
-    """Squared error, on a few random choices, against what propagation removes after each.
+def conflict_loss(
+    conflicts: Float[Array, "board step cell value"],
+    in_conflict: Bool[Array, "board step cell value"],
+    is_doomed: Bool[Array, " board"],
+) -> Float[Array, "board step"]:
+    """Cross-entropy for each candidate, with a board's few conflicts counting as one.
 
-    The label is the logarithm of the product over the two branches, which favours a guess that
-    settles much whichever way it turns out. Only differences within a board are fitted.
+    On a doomed board the network may be ahead of the labels, so an alarm there costs little.
+    """
+    losses = jax.nn.softplus(jnp.where(in_conflict, -conflicts, conflicts))
+    misses = (losses * in_conflict).sum((2, 3)) / jnp.maximum(in_conflict.sum((2, 3)), 1)
+    alarms = (losses * ~in_conflict).sum((2, 3))
+    return misses + alarms * jnp.where(is_doomed, DOOMED_ALARM_COST, ALARM_COST)[:, None]
+
+
+def merit_loss(
+    key: PRNGKeyArray, merit: Float[Array, "board cell value"], marks: Marks, problem: Problem
+) -> Float[Array, " board"]:
+    """Squared error, on a few guesses, against the log of the search tree that each would leave.
+
+    Only differences within a board are fitted, and boards with larger trees weigh more.
     """
     boards, _, values = marks.shape
     before = propagated(allowed(marks), problem)
-    # Good guesses are mostly in cells with few candidates, so probe those more often.
-    weights = choices(before, values) / jnp.maximum(count(before[..., None]), 1)[..., None] ** 3
-    cumulative = weights.reshape(boards, -1).cumsum(-1)
-    points = (jnp.arange(PROBES) + jax.random.uniform(key, (boards, 1))) / PROBES
-    probes = (cumulative[:, None] <= (points * cumulative[:, -1:])[..., None]).sum(-1)
-    probes = jnp.minimum(probes, cumulative.shape[-1] - 1)
-
+    probes = _probes(key, jax.lax.stop_gradient(merit), before)
     both = jnp.stack(branches(before[:, None], probes, values))
     if problem.groups.ndim == 3:
         problem = dataclasses.replace(problem, groups=problem.groups[:, None])
-    removed = count(before)[:, None] - count(propagated(both, problem))
-    target = jnp.log1p(removed).sum(0)
-    if label == "subtree":
-        g = ops.solve(
-            jnp.zeros(both.shape, jnp.uint8),
-            2,
-            allowed=both,
-            budget=300,
-            reference_rule=True,
-            problem=problem,
-        ).guesses
-        target = -4 * jnp.log1p(g.sum(0))
-    if label == "capped":
-        target = jnp.log1p(jnp.minimum(removed, 40)).sum(0)
-    errors = jnp.take_along_axis(merit.reshape(boards, -1), probes, -1) - target
-    return jnp.where(cumulative[:, -1] > 0, errors.var(-1), 0)
+    blank = jnp.zeros(both.shape, jnp.uint8)
+    searched = ops.solve(blank, problem=problem, allowed=both, budget=BUDGET, reference_rule=True)
+    trees = searched.guesses.sum(0)
+    errors = jnp.take_along_axis(merit.reshape(boards, -1), probes, -1) + 4 * jnp.log1p(trees)
+    return errors.var(-1) * jnp.log1p(trees.mean(-1))
+
+
+def _probes(
+    key: PRNGKeyArray, merit: Float[Array, "board cell value"], candidates: Candidates
+) -> Int32[Array, "board probe"]:
+    """Half in cells with few candidates, where good guesses mostly are. Half where the network
+    would guess, or it would learn nothing of the choices that it overrates."""
+    boards, cells, values = merit.shape
+    is_choice = choices(candidates, values)
+    by_size = -jnp.log(jnp.maximum(is_choice.sum(-1, keepdims=True), 1))
+    weights = [
+        jax.nn.softmax(jnp.where(is_choice, 3 * s, IMPOSSIBLE), (1, 2)) for s in (by_size, merit)
+    ]
+    cumulative = (weights[0] + weights[1]).reshape(boards, -1).cumsum(-1)
+    points = (jnp.arange(PROBES) + jax.random.uniform(key, (boards, 1))) / PROBES
+    probes = (cumulative[:, None] <= (points * cumulative[:, -1:])[..., None]).sum(-1)
+    return jnp.minimum(probes, cells * values - 1)

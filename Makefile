@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+# The JAX plugin that gpu-check installs. An older driver needs cuda12.
+CUDA ?= cuda13
+OUT ?= runs/gpu-check
+
+.PHONY: demo test install gpu-check
+
+demo: $(INSTALLED)
+	$(BIN)/rmdc train --config=configs/sudoku.py --workdir=runs/demo
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+install: $(INSTALLED)
+
+gpu-check: $(INSTALLED)
+	$(BIN)/pip install -q -c constraints.txt "jax[$(CUDA)]"
+	PATH="$(CURDIR)/$(BIN):$$PATH" launch/gpu_check.sh "$(OUT)"
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): setup.py pyproject.toml constraints.txt $(wildcard kernels/csrc/*.h kernels/csrc/*/*) | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e ".[test]"
+	touch $@

@@ -1,0 +1,66 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from rmdc.diffusion import decoders
+from rmdc.diffusion.marks import Beliefs, board_of, marks_of, obeying
+
+RULES = {
+    "fixed_k": decoders.fixed_k(4),
+    "threshold": decoders.threshold(0.9),
+    "entropy_budget": decoders.entropy_budget(0.5),
+    "remasking": decoders.remasking(4),
+}
+
+
+def committed(rule, top, is_masked=(1, 1, 1, 1), number=1):
+    top = jnp.array(top)
+    probabilities = jnp.stack([top, 1 - top], -1)
+    state = decoders.Pass(probabilities, jnp.array(is_masked, bool), jnp.ones(4, bool), top, number)
+    return np.flatnonzero(rule(state)).tolist()
+
+
+def test_fixed_k_takes_an_equal_share_most_confident_first():
+    assert committed(decoders.fixed_k(2), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
+    assert committed(decoders.fixed_k(2), [0.6, 0.9, 0.7, 0.8], (1, 0, 1, 0), 2) == [0, 1, 2, 3]
+
+
+def test_threshold_takes_the_sure_or_else_the_best():
+    assert committed(decoders.threshold(0.75), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
+    assert committed(decoders.threshold(0.95), [0.6, 0.9, 0.7, 0.8]) == [1]
+
+
+def test_entropy_budget_sums_entropies():
+    top = [0.5, 0.99, 0.9, 0.8]  # 0.693, 0.056, 0.325 and 0.500 nats
+    assert committed(decoders.entropy_budget(0.39), top) == [1, 2]
+    assert committed(decoders.entropy_budget(0.37), top) == [1]
+    assert committed(decoders.entropy_budget(0), top) == [1]
+
+
+def test_remasking_takes_back_a_doubtful_commit():
+    arguments = [0.55, 0.9, 0.7, 0.8], (0, 1, 1, 1), 2
+    assert committed(decoders.remasking(4), *arguments) == [1, 3]
+    assert committed(decoders.fixed_k(4), *arguments) == [0, 1]
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_every_pass_keeps_the_clues_and_gains_a_cell(name):
+    decoder, rng = decoders.InPasses(RULES[name], recurrences=2), np.random.default_rng(0)
+    decide = jax.jit(decoder.decide)
+    for _ in range(10):
+        clues = rng.integers(1, 5, 16, np.uint8) * (rng.random(16) < 0.3)
+        marks = marks_of(clues, 4)
+        memory, gives_up, passes = decoder.start(marks), False, 0
+        while not gives_up:
+            passes += 1
+            logits = obeying(marks, 3 * rng.normal(size=(16, 4)).astype("f"))
+            beliefs, before = Beliefs(logits, logits, logits), board_of(marks)
+            midway = decide(marks, memory, beliefs, 2 * passes - 1)
+            assert (midway.marks == marks).all() and not midway.resets
+            marks, memory, resets, gives_up = decide(marks, memory, beliefs, 2 * passes)
+            board = board_of(marks)
+            assert resets and (board > 0).sum() > (before > 0).sum()
+            assert ((board == clues) | (clues == 0)).all()
+        assert board.all()
+        assert passes == 4 or name in ("threshold", "entropy_budget")
