@@ -65,6 +65,7 @@ setup(
         "chex>=0.1.90",
         "filelock>=3.15",
         "flax>=0.12",
+        "importlib-resources>=6",  # TFDS imports it through etils, and neither asks for it.
         "jax>=0.10.2,<0.13",
         "jaxtyping>=0.3",
         "jinja2>=3.1",
