@@ -3,7 +3,9 @@
 Importing this registers `rmdc_puzzles`, so `tfds.data_source("rmdc_puzzles/sudoku")` works.
 """
 
+import contextlib
 import dataclasses
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -81,7 +83,9 @@ def prepare(builder: RmdcPuzzles) -> None:
     """Builds the files unless they exist. The runs of a sweep may all ask at once."""
     root = Path(builder.data_dir_root)
     root.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(root / f".{builder.name}.lock"):
+    if not sys.stderr.isatty():
+        tfds.disable_progress_bar()
+    with filelock.FileLock(root / f".{builder.name}.lock"), contextlib.redirect_stdout(sys.stderr):
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )

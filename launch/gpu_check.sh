@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Kernel tests on the device, the benchmark and a short training, within ten minutes in all.
+# Kernel tests on the device, the benchmark and a short training on puzzles that the Pallas
+# verifier generates as it goes, within ten minutes in all.
 # Usage: launch/gpu_check.sh FOLDER. Every part runs even if an earlier one fails.
 set -uo pipefail
 out=${1:?usage: $0 FOLDER}/$(date -u +%Y%m%dT%H%M%SZ)
@@ -24,6 +25,7 @@ part kernels 220 python -m pytest -q tests/kernels/test_back_ends.py tests/kerne
 part bench 200 python -m rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
   --skip=qqwing,or-tools --output="$out/bench.json"
 part train 160 python -m rmdc train --config=configs/sudoku.py:gpu --workdir="$out/train" \
+  --config.data.train_size=0 --config.data.min_guesses=0 --config.data.implementation=pallas \
   --config.steps=300 --config.eval.size=256 --config.decoder.budget=256
 echo "The results are in $out"
 exit $failed

@@ -57,7 +57,8 @@ def _finish(
 ) -> report.Report:
     documents.write_atomically(workdir.weights, weights.to_bytes(trained))
     evaluations, about = _evaluations(trained, task.evaluators), workdir.about()
-    result = _report(trained, evaluations) | {"train_seconds": seconds}
+    result = _report(trained, evaluations)
+    result["train_seconds"] = seconds
     result |= {field: about[field] for field in ("started", "extended") if field in about}
     result["data_sha256"]["train"] = about["data"]["train_sha256"]
     documents.write_atomically(workdir.outcomes, outcomes.to_bytes(evaluations))

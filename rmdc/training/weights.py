@@ -27,7 +27,7 @@ class Weights(NamedTuple):
         return arrays_sha256(_flattened(self.params))
 
     @property
-    def count(self) -> int:
+    def count(self) -> int:  # type: ignore[override]  # Of parameters, unlike a tuple's.
         return sum(array.size for array in _flattened(self.params).values())
 
 
@@ -57,7 +57,7 @@ def read(path: str | Path) -> Weights:
 
 
 def _flattened(params: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, value in params.items():
         if isinstance(value, Mapping):
             arrays |= _flattened(value, f"{prefix}{name}/")

@@ -15,7 +15,7 @@ with cache.compiled_code():
     events = []
     jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
     for _ in range(2):
-        assert jax.jit(lambda x: x + 1)(1) == 2
+        assert int(jax.jit(lambda x: x + 1)(1)) == 2
         print(any(name.endswith("cache_hits") for name in events))
         jax.clear_caches()
 """
@@ -32,7 +32,7 @@ def hits(**variables):
 @pytest.mark.skipif(sys.platform != "linux", reason="uses XDG_CACHE_HOME")
 def test_the_users_folder_is_filled_and_a_cut_entry_is_replaced(tmp_path):
     assert hits(XDG_CACHE_HOME=tmp_path) == [False, True]
-    (entry,) = tmp_path.glob("rmdc/jax/*")
+    (entry,) = tmp_path.glob("rmdc/jax/*lambda*")
     entry.write_bytes(entry.read_bytes()[:50])
     assert hits(XDG_CACHE_HOME=tmp_path) == [False, True]
 

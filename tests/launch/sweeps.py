@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+# Importing it closes every log handler, and within a test one of them holds pytest's stream.
+import submitit  # noqa: F401
+
 from rmdc.cli.main import main
 
 AWKWARD = '=it\'s "$(touch pwned)" `touch pwned` <script> %j'

@@ -59,6 +59,10 @@ def test_a_file_trains_as_the_generated_set_that_it_holds(tmp_path, train):
 
 
 def test_the_processes_rows_make_up_one_processs_batch(monkeypatch):
+    def stamped(key, _, *boards):  # Shows each row's key, and is far quicker to compile.
+        return tuple(board + jax.random.key_data(key)[0] for board in boards)
+
+    monkeypatch.setattr(data.symmetries, "augment", stamped)
     whole, parts = source(augment=True).batch(5), []
     for rows in (range(2), range(2, 4)):
         monkeypatch.setattr(sharding, "own_rows", lambda _, rows=rows: rows)
