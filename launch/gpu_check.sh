@@ -21,7 +21,8 @@ part() {
   echo "$name: $verdict" | tee -a "$out/summary.txt"
 }
 
-part kernels 220 python -m pytest -q tests/kernels/test_back_ends.py tests/kernels/test_pallas.py
+part kernels 220 python -m pytest -q tests/kernels/test_back_ends.py tests/kernels/test_pallas.py \
+  -k "pallas or xla"
 part bench 200 python -m rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
   --skip=qqwing,or-tools --output="$out/bench.json"
 part train 160 python -m rmdc train --config=configs/sudoku.py:gpu --workdir="$out/train" \

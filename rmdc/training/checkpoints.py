@@ -134,4 +134,5 @@ def _sync(path: Path) -> None:
 def _reason(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    return str(error).partition("\n")[0].partition(" [")[0][:400]
+    line = str(error).partition("\n")[0].partition(" [")[0]
+    return line if len(line) < 200 else line.rpartition(": ")[2][:200]  # The cause comes last.

@@ -54,7 +54,7 @@ def train(
         for step in range(saved + 1, last + 1):
             state, metrics = stepper.update(state, task.batch(step), step)
             pending.append(metrics)  # Left on the device, so that the next step need not wait.
-            signal_number = stop_signal(step)
+            signal_number = stop_signal()
             saves = signal_number or step % checkpoint_every == 0 or step == last
             if saves or step % log_every == 0:
                 means = _finite_means(pending, state.params, step, saved)

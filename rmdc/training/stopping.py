@@ -1,6 +1,7 @@
 """Turns SIGTERM and Ctrl-C into a request to save and stop after the current step."""
 
 import contextlib
+import itertools
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -8,6 +9,9 @@ from typing import Any
 
 import jax
 from jax.experimental import multihost_utils
+
+# Not the step: a signal before the first call makes JAX wait for call 1, which a resume would skip.
+_calls = itertools.count()
 
 
 class Stopped(SystemExit):
@@ -19,13 +23,13 @@ class Stopped(SystemExit):
 
 
 @contextlib.contextmanager
-def requests() -> Iterator[Callable[[int], int]]:
-    """Yields `step` -> the signal to stop on, or 0. Call it once at every step."""
+def requests() -> Iterator[Callable[[], int]]:
+    """Yields a function that gives the signal to stop on, or 0. Call it once at every step."""
     if threading.current_thread() is not threading.main_thread():  # Only it may handle signals.
-        yield lambda _: 0
+        yield lambda: 0
     elif jax.process_count() > 1:
         # JAX has caught SIGTERM since it connected, and has all processes agree on one step.
-        yield lambda step: signal.SIGTERM * multihost_utils.reached_preemption_sync_point(step)
+        yield lambda: signal.SIGTERM * multihost_utils.reached_preemption_sync_point(next(_calls))
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
     else:
         received = 0
@@ -42,7 +46,7 @@ def requests() -> Iterator[Callable[[int], int]]:
             if signal.getsignal(number) not in (signal.SIG_IGN, None)
         }
         try:
-            yield lambda _: received
+            yield lambda: received
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)

@@ -39,21 +39,17 @@ def results(folder):
 
 def test_kills_at_random_moments_lose_no_checkpoint(unbroken, logs, tmp_path):
     folder, chance, newest = workdir.at(tmp_path), random.Random(0), 0
-    for _ in range(KILLS):
-        before = set(folder.tensorboard.glob("*"))
+    for kill in range(KILLS):
         process = Process(logs / "log", *tasks.flags(tmp_path, **BUSY))
-        # Timed from somewhere in the run's progress, so that the machine's speed matters little.
-        step = newest + chance.choice([0, 2, 4])
-        process.wait_until(
-            lambda step=step, before=before: (
-                folder.seal.exists()
-                or (
-                    set(folder.tensorboard.glob("*")) - before
-                    and max(folder.saved_steps(), default=0) >= min(step, BUSY["steps"])
-                )
-            )
-        )
-        time.sleep(chance.uniform(0, 0.1))
+        # Timed from a mark in the run's progress, so that the machine's speed matters little.
+        if kill == KILLS - 1:
+            process.wait_until(folder.weights.exists)
+        elif kill % 4 == 0:
+            time.sleep(chance.uniform(0, 1))
+        else:
+            goal = min(newest + 2, BUSY["steps"])
+            process.wait_until(lambda goal=goal: max(folder.saved_steps(), default=0) >= goal)
+            time.sleep(chance.uniform(0, 0.2))
         process.send(signal.SIGKILL)
         assert process.wait() in (0, -signal.SIGKILL), process.output
         saved = folder.saved_steps()

@@ -51,6 +51,9 @@ def test_two_processes_stop_together_resume_and_match_one(alone, logs, tmp_path)
     stopped = pair(logs, flags, environment={"TOY_SIGTERM_AT": "3", "TOY_PAUSE": "0.2"})
     assert [process.wait() for process in stopped] == [143, 143], stopped[0].output
     assert 3 <= workdir.at(tmp_path).saved_steps()[-1] < FIELDS["steps"]
+    # A resumed run makes batch 1 too, before its first step.
+    stopped = pair(logs, flags, environment={"TOY_SIGTERM_AT": "1", "TOY_PAUSE": "0.2"})
+    assert [process.wait() for process in stopped] == [143, 143], stopped[0].output
 
     first, second = pair(logs, flags)
     assert (first.wait(), second.wait()) == (0, 0), first.output + second.output
