@@ -97,7 +97,7 @@ def _exact_sha256(batch: PyTree) -> str:
 
 
 def _finite_means(pending: list[Metrics], params: Params, step: int, saved: int) -> Record:
-    series = jax.tree.map(lambda *values: np.array(values, float), *jax.device_get(pending))
+    series = jax.tree.map(lambda *values: np.array([*map(np.asarray, values)], float), *pending)
     is_finite = np.isfinite(series["loss"]) & np.isfinite(series["gradient_norm"])
     is_finite[-1] &= all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params))
     if not is_finite.all():

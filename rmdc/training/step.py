@@ -61,11 +61,12 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
         metrics = {"loss": loss, **metrics, "gradient_norm": optax.tree.norm(gradients)}
         return TrainState(optax.apply_updates(state.params, changes), moments, carry), metrics
 
-    return Stepper(
-        sharding.gathered(like),
-        place,
-        lambda state, batch, step: update(state, sharding.placed(batch, by_row), key_bits, step),
-    )
+    def advance(state: TrainState, batch: PyTree, step: int) -> tuple[TrainState, Metrics]:
+        if len(whole.device_set) > 1:  # On one device, jit places the batch more cheaply.
+            batch = sharding.placed(batch, by_row)
+        return update(state, batch, key_bits, step)
+
+    return Stepper(sharding.gathered(like), place, advance)
 
 
 def _require_storable(params: Params) -> None:
