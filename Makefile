@@ -15,7 +15,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto --dist worksteal
+	JAX_PLATFORMS=cpu $(BIN)/pytest -q -n auto --dist worksteal
 
 install: $(INSTALLED)
 

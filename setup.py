@@ -83,6 +83,9 @@ setup(
         "tensorflow-datasets>=4.9.9",
     ],
     extras_require={
-        "test": ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "test": [
+            *("build", "hypothesis", "import-linter", "mypy"),
+            *("pytest", "pytest-xdist", "ruff", "setuptools>=77"),
+        ],
     },
 )
