@@ -4,7 +4,7 @@
     rmdc launch --config=walkthrough --workdir=runs/walkthrough
     rmdc gate judge --config=walkthrough --workdir=runs/walkthrough
 
-That page has the run time and the verdict.
+That page has the run time and the verdicts.
 """
 
 from ml_collections import ConfigDict
@@ -14,12 +14,12 @@ from rmdc.configs import sudoku
 
 def get_config() -> ConfigDict:
     config = sudoku.get_config()
-    config.steps = config.checkpoint_every = 150
+    config.steps = config.checkpoint_every = 300
     config.log_every = 10
     config.data.update(family="sudoku6", train_size=500, min_guesses=0, climb=0)
     config.model.width = 16
     config.train.pool = 8
-    config.decoder.budget = 32
+    config.decoder.budget = 64
     config.eval.update(size=200, splits=("test",), untrained_size=0, guided_size=0)
     return config
 
@@ -33,7 +33,7 @@ def get_gates() -> dict:
     solved = "test.board_accuracy"
     return {
         "learning": dict(
-            hypothesis="150 steps teach the network to solve most 6x6 puzzles.",
+            hypothesis="300 steps teach the network to solve most 6x6 puzzles.",
             varies=["steps"],
             conditions=[
                 dict(metric=solved, at_least=0.5),

@@ -12,6 +12,7 @@ from rmdc.evidence.statistics import CONFIDENCE
 
 TAIL = (1 - CONFIDENCE) / 2
 SMALLEST_P = 1e-4
+_USUAL_EXAMPLES = 1000  # Where a share has no outcomes to count.
 
 
 class Sample(NamedTuple):
@@ -55,7 +56,10 @@ def margin(terms: Terms) -> Interval:
         below, above = _reach(outcomes, least, TAIL), _reach(-outcomes, -most, TAIL)
     else:
         below, above = _reported_reach(terms)
-    return Interval(value, value - math.hypot(seeds, below), value + math.hypot(seeds, above))
+    low, high = value - math.hypot(seeds[0], below), value + math.hypot(seeds[1], above)
+    if is_paired(terms) and all(np.asarray(sample.outcomes).dtype == bool for _, sample in terms):
+        low, high = max(low, float(least)), min(high, float(most))
+    return Interval(value, low, high)
 
 
 def p_value(terms: Terms) -> float:
@@ -66,14 +70,12 @@ def p_value(terms: Terms) -> float:
     value = _value(terms)
     if not math.isfinite(value):
         return math.nan
-    outcomes, least, most = _outcomes(terms)
     if value < 0:
-        outcomes, least = -outcomes, -most
+        return p_value([(-weight, sample) for weight, sample in terms])
+    outcomes, least, _ = _outcomes(terms)
 
     def clearance(p: float) -> float:
-        return abs(value) - math.hypot(
-            _reach_of_seeds(terms, p / 2), _reach(outcomes, least, p / 2)
-        )
+        return value - math.hypot(_reach_of_seeds(terms, p / 2)[0], _reach(outcomes, least, p / 2))
 
     if clearance(1.0) <= 0:
         return 1.0
@@ -98,15 +100,42 @@ def _value(terms: Terms) -> float:
     return float(sum(weight * sample.values.mean() for weight, sample in terms))
 
 
-def _reach_of_seeds(terms: Terms, tail: float) -> float:
-    """Student's. Terms with the same seeds are paired, as a seed may favour them alike."""
+def _reach_of_seeds(terms: Terms, tail: float) -> tuple[float, float]:
+    """Student's, below and above. Terms with the same seeds are paired."""
     sums: dict[tuple[int, ...], np.ndarray] = {}
     for weight, sample in terms:
         sums[sample.seeds] = sums.get(sample.seeds, 0) + weight * sample.values
-    several = [values for values in sums.values() if len(values) > 1]
-    return math.hypot(
-        *(scipy.stats.t.isf(tail, len(v) - 1) * v.std(ddof=1) / math.sqrt(len(v)) for v in several)
+    reach = math.hypot(*(_student(values, tail) for values in sums.values()))
+    lean = sum(weight * _lean(sample, tail) for weight, sample in terms)  # Like skews cancel.
+    return reach + max(-lean, 0), reach + max(lean, 0)
+
+
+def _student(values: Float[np.ndarray, " seed"], tail: float) -> float:
+    if (n := len(values)) == 1:
+        return 0.0
+    return float(-scipy.special.stdtrit(n - 1, tail) * values.std(ddof=1) / math.sqrt(n))
+
+
+def _lean(sample: Sample, tail: float) -> float:
+    """How far past Student's interval the mean of a share may lie, towards one half.
+
+    Near 100%, a bad seed loses more than a good one gains, and a few seeds tend to miss that. If
+    their probits are normal, the mean share is ndtr(mean / sqrt(1 + variance)). The doubts about
+    that mean and that variance add in quadrature.
+    """
+    values, n = sample.values, len(sample.seeds)
+    if n == 1 or not 0 <= values.min() < values.max() <= 1:
+        return 0.0
+    edge = 0.5 / (_USUAL_EXAMPLES if sample.outcomes is None else sample.outcomes.shape[1] + 1)
+    probits = scipy.special.ndtri(values * (1 - 2 * edge) + edge)
+    centre, variance = abs(probits.mean()), probits.var(ddof=1)
+    widest = variance * (n - 1) / scipy.special.chdtri(n - 1, 1 - tail)
+    best = centre / math.sqrt(1 + variance)
+    doubt = math.hypot(
+        _student(probits, tail) / math.sqrt(1 + variance), best - centre / math.sqrt(1 + widest)
     )
+    reach = scipy.special.ndtr(best) - scipy.special.ndtr(best - doubt)
+    return -math.copysign(max(reach - _student(values, tail), 0), probits.mean())
 
 
 def _outcomes(terms: Terms) -> tuple[Float[np.ndarray, " example"], float, float]:

@@ -157,6 +157,7 @@ def test_other_rules(score):
         (json.dumps(RECORDS[0]) + '\n\n{"puzzle": \n', "line 3: not valid JSON"),
         (f"{KEY}\n", "give --puzzles"),
         (f"{OPEN}\n", "give --column"),
+        (f"id,puzzle\n1,{OPEN}\n", "give --column"),
     ],
 )
 def test_bad_files_are_refused(score, text, message):

@@ -32,6 +32,10 @@ def test_two_runs_get_mcnemars_test(wins, losses):
     assert margins.p_value(terms) == pytest.approx(exact, rel=0.25)
 
 
+def test_a_share_of_scattered_seeds_stays_within_zero_and_one():
+    assert margins.margin([(1, sample(np.arange(10) < np.c_[[2, 9]]))]) == (0.55, 0, 1)
+
+
 def test_exact_values_get_students_paired_test():
     a, b = np.array([3.0, 5, 4, 8]), np.array([1.0, 4, 3.5, 5])
     terms = [(w, Sample((0, 1, 2, 3), np.tile(x[:, None], 3))) for w, x in ((1, a), (-1, b))]
@@ -55,6 +59,8 @@ WORLDS = {
     "examples suit one arm": (5, 200, 0.5, 0.0, 1.5),
     "both": (3, 200, 0.5, 0.2, 0.7),
     "two seeds": (2, 200, 0.0, 0.5, 0.3),
+    "skewed seeds": (3, 1000, 2.0, 0.5, 0.0),
+    "very skewed seeds": (3, 1000, 2.5, 1.0, 0.0),
     "nearly all solved": (3, 200, 3.5, 0.1, 0.3),
 }
 

@@ -128,7 +128,8 @@ def _columns(
         # A file's own answer key must not be graded in place of a column of failed attempts.
         others = [key for key in counts if key not in asked[:1]]
         answered = [k for k in others if k in with_boards or _has_attempts(rows, k, problem)]
-        answered = answered or others
+        keyed = sheets.named(others, columns.SOLUTION_NAMES)
+        answered = answered or keyed or [key for key in others if key.isdecimal()]
     if len(answered) != 1:
         raise InputError(
             f"cannot tell which column of {source.name} holds the predictions, so give --column; "
