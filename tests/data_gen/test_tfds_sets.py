@@ -53,6 +53,13 @@ def test_our_sets_are_the_generators_examples_in_order(name):
     assert "tensorflow" not in sys.modules
 
 
+def test_a_recipe_of_ones_own_is_found_by_name():
+    recipe = tfds_sets.Recipe(name="mine", train_size=12, held_out_size=12, seed=5)
+    tfds_sets.prepare(tfds_sets.RmdcPuzzles(config=recipe))
+    found = tfds_sets.read("rmdc_puzzles/mine", "train", families.family("sudoku").problem)
+    np.testing.assert_array_equal(found.puzzles, generate.generate("sudoku", 5, "train", 12)[0])
+
+
 def test_a_users_set_may_hold_text():
     own_set("puzzle", tfds.features.Text(), ["1..4.4....4.4..1", "3102200002100320"])
     loaded = sources.load("tfds:own", "train", SUDOKU4)

@@ -132,9 +132,11 @@ def test_a_resumed_run_is_the_unbroken_one(unbroken, crashed):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
-def test_a_signal_saves_that_very_step(tmp_path, monkeypatch, name):
+def test_a_signal_saves_that_very_step(tmp_path, monkeypatch, request, name):
     monkeypatch.setenv(f"TOY_{name}_AT", "7")
-    handler = signal.getsignal(signal.Signals[name])
+    handler = signal.default_int_handler  # A shell's background job would ignore SIGINT.
+    before = signal.signal(signal.Signals[name], handler)
+    request.addfinalizer(lambda: signal.signal(signal.Signals[name], before))
     with pytest.raises(stopping.Stopped) as stopped:
         runs.run(tasks.config(), tmp_path)
     assert stopped.value.code == 128 + signal.Signals[name]
