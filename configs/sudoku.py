@@ -17,7 +17,8 @@ _SHIPPED = {
     "model.width": 32,
     "data.train_from": "train.csv",
     "optimiser.learning_rate": 4e-3,
-    "eval.untrained_size": 100,
+    "decoder.guided.recurrences": 12,
+    "decoder.guided.options": 0.0,
 }
 _GPU = {
     "steps": 20_000,
@@ -26,9 +27,7 @@ _GPU = {
     "train.merit_weight": 0.0,  # Its labels need the native verifier's speed.
     "decoder.guess.merit": 0.0,
     "decoder.guided.merit": 0.0,
-    "data.train_size": 0,
-    "data.min_guesses": 0,
-    "data.implementation": "pallas",
+    "data.train_size": 50_000,
 }
 
 

@@ -1,0 +1,54 @@
+"""The recurrent transformer."""
+
+from ml_collections import ConfigDict
+
+from rmdc.configs import sudoku
+
+# A board stays for one step, so the pool is a plain batch that starts from the initial state.
+_PAPER = {
+    "steps": 120_000,
+    "data.train_size": 0,
+    "data.min_guesses": 0,
+    "data.augment": True,
+    "model.name": "transformer",
+    "model.width": 128,
+    "optimiser.name": "adamw",
+    "optimiser.learning_rate": 3e-4,
+    "optimiser.warmup_steps": 3000,
+    "train.pool": 512,  # 256 boards for each of the objective's two terms.
+    "train.unaided_share": 0.5,
+    "train.decoder": "one_pass",
+    "train.window": 32,
+    "train.decisions": 1,
+    "train.max_age": 32,
+    "train.singles_weight": 0.0,
+    "train.conflict_weight": 0.0,
+    "train.merit_weight": 0.0,
+    "decoder.name": "one_pass",
+    "decoder.window": 1,
+    "decoder.budget": 64,
+}
+_SMALL = {
+    "steps": 4000,
+    "data.family": "sudoku6",
+    "data.train_size": 20_000,
+    "model.width": 48,
+    "optimiser.name": "muon",
+    "optimiser.learning_rate": 5e-3,
+    "optimiser.warmup_steps": 50,
+    "train.pool": 16,
+    "train.window": 6,
+    "train.max_age": 6,
+    "decoder.name": "fixed_k",
+    "decoder.recurrences": 6,
+    "decoder.budget": 48,
+}
+
+
+def get_config(variant: str = "small") -> ConfigDict:
+    variants = {"small": _SMALL, "paper": {}}
+    if variant not in variants:
+        raise ValueError(f"the variants are {', '.join(variants)}, got {variant!r}")
+    config = sudoku.get_config()
+    config.update_from_flattened_dict(_PAPER | variants[variant])
+    return config
