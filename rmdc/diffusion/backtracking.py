@@ -15,6 +15,8 @@ from rmdc.diffusion.decoders import Decision
 from rmdc.diffusion.marks import CHOSEN, EXCLUDED, OPEN, Beliefs, Marks, select
 
 ROOT = 1  # The depth before any guess. Clues are at level 0, so no retreat reaches them.
+CYCLE = 4  # Restarts after which caution starts again from nothing.
+STUBBORN = 256  # Applications after which that cycle grows by one.
 
 
 class Trail(NamedTuple):
@@ -57,23 +59,27 @@ class Backtracking:
     def decide(
         self, marks: Marks, trail: Trail, beliefs: Beliefs, spent: Int32[Array, ""]
     ) -> Decision:
-        # Caution goes round, or a puzzle that needs many restarts would end up never retreating.
-        caution = self.caution * (trail.restarts % 4)
+        # Caution goes round, because it slows the search. The network can be very sure and wrong,
+        # so for a puzzle that resists, each round prunes less and guesses more freely than before.
+        stubbornness = spent // STUBBORN
+        prune = jnp.log(self.prune) - self.caution * (trail.restarts % (CYCLE + stubbornness))
+        conflict = self.conflict + self.caution * (trail.restarts % CYCLE)
+        noise = self.noise * (1 + jnp.minimum(stubbornness, trail.restarts))
         log_p = jax.nn.log_softmax(beliefs.logits)
         p = jnp.exp(log_p)
         entropy = -(p * log_p).sum()
 
-        is_unlikely = (log_p < jnp.log(self.prune) - caution) & (p < p.max(-1, keepdims=True))
+        is_unlikely = (log_p < prune) & (p < p.max(-1, keepdims=True))
         pruned = _mark(marks, trail, (marks == OPEN) & is_unlikely, EXCLUDED)
         is_open = pruned[0] == OPEN
         is_choice = is_open & (is_open.sum(-1, keepdims=True) > 1)
 
-        score = self.guess.scores(beliefs, is_open) + self.noise * _gumbel(marks, spent)
+        score = self.guess.scores(beliefs, is_open) + noise * _gumbel(marks, spent)
         guessed = _guess(*pruned, jnp.where(is_choice, score, -jnp.inf))
         onward, onward_trail = select(trail.entropy - entropy < self.stall, guessed, pruned)
 
         # With no choice left, the board that has just failed the check is the only one.
-        retreats = (beliefs.conflict() > self.conflict + caution) | ~is_choice.any()
+        retreats = (beliefs.conflict() > conflict) | ~is_choice.any()
         forward = onward, onward_trail._replace(entropy=entropy)
         marks, trail = select(retreats, _retreat(marks, trail), forward)
         return Decision(marks, trail, resets=retreats, gives_up=jnp.bool_(False))

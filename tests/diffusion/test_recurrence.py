@@ -83,10 +83,11 @@ def test_backtracking_is_complete_and_conflicts_make_it_quick():
     assert warned.spent[0] <= 6 * 2 * 3 < blind.spent[0]
 
 
-def test_a_restart_recovers_a_wrongly_pruned_value():
+@pytest.mark.parametrize("logit", [-7, -14])
+def test_restarts_recover_a_wrongly_pruned_value(logit):
     def overconfident(groups, marks, state, steps, reported):
         _, beliefs = notices_wrong_guesses(groups, marks, state, steps, reported)
-        return state, beliefs._replace(logits=beliefs.logits.at[:, :, 0, 2].add(-7))
+        return state, beliefs._replace(logits=beliefs.logits.at[:, :, 0, 2].add(logit))
 
     assert decode(backtracking(), overconfident, is_secret, BLANK, 3, 4000, 1).solved[0]
     assert not decode(backtracking(caution=0), overconfident, is_secret, BLANK, 3, 4000, 1).solved[
