@@ -33,11 +33,11 @@ def races(settings: Settings) -> Iterator[Race]:
 
 def _variants(denoiser: Denoiser) -> list[tuple[str, str, int | None]]:
     """Names, implementations and threads. XLA takes every core that the process has."""
-    flax = [(f"flax {jax.default_backend()}", "flax", None)]
+    flax = (f"flax {jax.default_backend()}", "flax", None)
     if not denoiser.is_fused:
-        return flax
+        return [flax]
     counts = sorted({1, library.threads()})
-    return flax + [(f"native {n} thread{'s' * (n > 1)}", "native", n) for n in counts]
+    return [flax, *((f"native {n} thread{'s' * (n > 1)}", "native", n) for n in counts)]
 
 
 def _inference(settings: Settings, width: int, boards: int) -> Race:
@@ -49,9 +49,11 @@ def _inference(settings: Settings, width: int, boards: int) -> Race:
 
     def runner(implementation: str) -> Any:
         denoiser = dataclasses.replace(automatic, implementation=implementation)
-        unroll = jax.jit(
-            lambda params, *rest: denoiser.bind(params)(SUDOKU.groups, *rest, RECURRENCES, 1)
-        )
+
+        @jax.jit
+        def unroll(params: Any, marks: Any, state: Any) -> Any:
+            return denoiser.bind(params)(jnp.asarray(SUDOKU.groups), marks, state, RECURRENCES, 1)
+
         return lambda: jax.block_until_ready(unroll(*arguments))[0]
 
     reference = functools.cache(runner("flax"))

@@ -33,11 +33,11 @@ class Step(NamedTuple):
 
 
 class Queue(NamedTuple):
-    """Puzzles to decode: the first `count` rows, so that one compilation serves any number."""
+    """Puzzles to decode: the first `size` rows, so that one compilation serves any number."""
 
     puzzles: Board
     groups: Groups
-    count: Int32[Array, ""]
+    size: Int32[Array, ""]
     budget: Int32[Array, ""]
 
 
@@ -98,12 +98,12 @@ class Recurrence:
         return jax.lax.while_loop(goes_on, one_window, (jnp.int32(0), progress))[1]
 
     def _refill(self, queue: Queue, progress: Progress) -> Progress:
-        is_free = progress.rows >= queue.count
+        is_free = progress.rows >= queue.size
         rows = jnp.where(is_free, progress.taken + is_free.cumsum() - 1, progress.rows)
         slots = select(is_free, self.fresh(queue.puzzles[rows]), progress.slots)
         # An idle slot has no open candidate, so the fused kernel spends nothing on it.
-        marks = select(rows >= queue.count, jnp.int8(EXCLUDED), slots.marks)
-        taken = jnp.minimum(progress.taken + is_free.sum(), queue.count)
+        marks = select(rows >= queue.size, jnp.int8(EXCLUDED), slots.marks)
+        taken = jnp.minimum(progress.taken + is_free.sum(), queue.size)
         return progress._replace(slots=slots._replace(marks=marks), rows=rows, taken=taken)
 
     def _decode(self, denoise: Denoise, queue: Queue, progress: Progress) -> Progress:
@@ -111,7 +111,7 @@ class Recurrence:
         groups = queue.groups if queue.groups.ndim == 2 else queue.groups[rows]
         step = self.step(denoise, progress.slots, queue.puzzles[rows], groups)
         ends = step.solved | step.gives_up | (step.slots.spent + self.window > queue.budget)
-        written = jnp.where(ends & (rows < queue.count), rows, capacity)
+        written = jnp.where(ends & (rows < queue.size), rows, capacity)
         return Progress(
             step.slots,
             rows=jnp.where(ends, capacity, rows),
@@ -123,4 +123,4 @@ class Recurrence:
 
 
 def unfinished(queue: Queue, progress: Progress) -> Int32[Array, ""]:
-    return queue.count - progress.taken + (progress.rows < queue.count).sum()
+    return queue.size - progress.taken + (progress.rows < queue.size).sum()

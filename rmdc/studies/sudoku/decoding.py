@@ -104,7 +104,7 @@ class BatchDecoder:
         return decoded
 
     def _drain(self, params: Params, queue: Queue) -> Progress:
-        progress, left = jax.jit(self._begin)(queue), queue.count
+        progress, left = jax.jit(self._begin)(queue), queue.size
         while int(left):
             progress, left = self._advance(params, queue, progress)
         return progress

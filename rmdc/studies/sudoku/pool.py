@@ -106,7 +106,8 @@ class PoolLoss:
         problem: Problem,
     ) -> dict[str, Float[Array, " slot"]]:
         """The losses on the verifier's labels, which doomed boards have too."""
-        settings, window, losses = self.settings, self.recurrence.window, {}
+        settings, window = self.settings, self.recurrence.window
+        losses: dict[str, Array] = {}
         if settings.singles_weight or settings.conflict_weight:
             rounds = teacher.rounds_of_singles(marks, problem.groups, -(-window // 2))
             alive, in_conflict = (label.repeat(2, 1)[:, :window] for label in rounds)
