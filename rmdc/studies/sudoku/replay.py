@@ -25,7 +25,7 @@ class Trace(NamedTuple):
 
     beliefs: Float[np.ndarray, "frame cell value"]
     marks: Int8[np.ndarray, "frame cell value"]
-    conflict: Float[np.ndarray, " frame"]  # The probability that no solution agrees with the marks.
+    conflict: Float[np.ndarray, " frame"]  # The belief that there is a contradiction somewhere.
     events: list[Event]  # Each at the first frame that shows it.
     solved: bool
 

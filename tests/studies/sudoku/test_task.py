@@ -1,0 +1,85 @@
+import jax
+import numpy as np
+import optax
+import pytest
+
+from rmdc.errors import InputError
+from rmdc.training import config as configs
+from rmdc.training import run
+from rmdc.training import task as tasks
+
+PROBLEMS = ("sudoku4", "sudoku6", "sudoku16", "sudoku25", "diagonal", "jigsaw", "latin")
+
+
+def config_of(spec, **fields):
+    overrides = {name.replace("__", "."): str(value) for name, value in fields.items()}
+    return configs.overridden(configs.load(spec), overrides)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["sudoku", "sudoku:gpu", "transformer:paper", *(f"problems:{name}" for name in PROBLEMS)],
+)
+def test_shipped_configs_fit_together_at_full_size(spec):
+    config = config_of(spec, data__train_size=0, data__min_guesses=0)
+    task, key = tasks.build(config), jax.random.key(0)
+
+    def one_step():
+        params, carry = task.init(key)
+        return carry, task.loss(params, carry, task.batch(1), key)
+
+    carry, (loss, (next_carry, _)) = jax.eval_shape(one_step)
+    assert loss.shape == ()
+    assert jax.tree.map(np.shape, carry) == jax.tree.map(np.shape, next_carry)
+
+
+def test_training_from_nothing_beats_greedy_and_the_untrained_network(tmp_path):
+    config = config_of(
+        "problems:colouring",
+        steps=400,
+        data__family="colouring:nodes=24,colours=3",
+        data__train_size=200,
+        decoder__budget=128,
+        eval__splits="test",
+        eval__size=100,
+    )
+    metrics = run.run(config, tmp_path)["metrics"]["test"]
+    assert metrics["board_accuracy"]["low"] > metrics["greedy_board_accuracy"]["high"]
+    assert metrics["board_accuracy"]["low"] > metrics["untrained_board_accuracy"]["high"]
+
+
+def test_the_transformer_overfits_a_batch():
+    config = config_of(
+        "transformer", data__family="sudoku4", data__train_size=0, train__pool=4, model__width=16
+    )
+    task, key, optimiser = tasks.build(config), jax.random.key(0), optax.adam(1e-2)
+    (params, carry), batch = task.init(key), task.batch(1)
+
+    @jax.jit
+    def update(params, moments):
+        gradients, (_, metrics) = jax.grad(task.loss, has_aux=True)(params, carry, batch, key)
+        changes, moments = optimiser.update(gradients, moments)
+        return optax.apply_updates(params, changes), moments, metrics
+
+    moments, solved = optimiser.init(params), []
+    for _ in range(200):
+        params, moments, metrics = update(params, moments)
+        solved.append(float(metrics["solved"]))
+    assert solved[0] < 0.5 and solved[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "fields", "message"),
+    [
+        ("sudoku", {"decoder__name": "beam"}, "'beam'"),
+        ("sudoku", {"decoder__budget": 2}, "window"),
+        ("sudoku", {"decoder__name": "fixed_k", "decoder__recurrences": 6}, "multiple"),
+        ("sudoku", {"model__width": 24, "model__implementation": "native"}, "width"),
+        ("sudoku", {"model__name": "mlp"}, "'mlp'"),
+        ("sudoku", {"eval__splits": "train"}, "eval.splits"),
+        ("transformer", {"decoder__name": "backtracking"}, "conflict head"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_training(spec, fields, message):
+    with pytest.raises(InputError, match=message):
+        tasks.build(config_of(spec, **fields))
