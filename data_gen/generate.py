@@ -14,6 +14,7 @@ from rmdc.data_gen.families import Boards, Examples, Family
 from rmdc.data_gen.randomness import Seeds, fold_in
 from rmdc.data_gen.rejection import first_accepted
 from rmdc.errors import InputError
+from rmdc.kernels import library
 
 EXAMPLES_PER_SEED = 2**32
 
@@ -33,6 +34,7 @@ class _Recipe:
     min_guesses: int
     climb: int
     implementation: str | None
+    threads: int = dataclasses.field(default_factory=library.threads)  # Compiled into native calls.
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_guesses <= difficulty.MAX_GUESSES:

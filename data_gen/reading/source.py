@@ -16,7 +16,7 @@ import numpy as np
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 24
 HEAD_LINES = 100
 _HEAD_LINE_CHARACTERS = 10_000
