@@ -1,4 +1,10 @@
-"""The equivariant denoiser on other all-different problems."""
+"""The equivariant denoiser on other all-different problems.
+
+    rmdc train --config=configs/problems.py:jigsaw --workdir=runs/jigsaw
+
+Each variant trains in under two minutes on one core. They solve from 65% (25x25) to 100% of their
+test boards; docs/problems.md has the table.
+"""
 
 from ml_collections import ConfigDict
 

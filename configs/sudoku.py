@@ -1,4 +1,12 @@
-"""The equivariant denoiser on 9x9 Sudoku."""
+"""The equivariant denoiser on 9x9 Sudoku.
+
+    rmdc train --config=configs/sudoku.py --workdir=runs/demo
+
+demo: under three minutes on two cores, and 100% of 1,000 test boards.
+shipped: makes the shipped weights, in 27 minutes on one core. docs/results.md has their scores,
+    and the commands that make train.csv.
+gpu: the shipped model with a large pool, on generated puzzles. Shape-checked, but NOT RUN.
+"""
 
 from ml_collections import ConfigDict
 

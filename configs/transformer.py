@@ -1,4 +1,10 @@
-"""The recurrent transformer."""
+"""The recurrent transformer.
+
+    rmdc train --config=configs/transformer.py --workdir=runs/transformer
+
+small: 6x6 Sudoku. Two minutes on one core, and 97.6% of test boards.
+paper: the published model and settings, about 1e17 FLOP. Shape-checked, but NOT RUN.
+"""
 
 from ml_collections import ConfigDict
 

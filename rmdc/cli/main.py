@@ -85,6 +85,8 @@ def _dispatch(argv: list[str]) -> int:
     if name not in COMMANDS:
         raise InputError(f"no command {name!r}.{_hint(name, COMMANDS)} See `rmdc --help`.")
 
+    if name == "solve":  # It calls no BLAS, whose idle threads would spin on the search's cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     command = importlib.import_module(f"rmdc.cli.{name}")
     flag_values = flags.FlagValues()
     command.define_flags(flag_values)

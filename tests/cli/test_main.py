@@ -61,12 +61,15 @@ def test_usage_errors(capsys, args, message):
 def test_an_early_end_is_quiet(tmp_path, ending):
     path = tmp_path / "many.txt"
     path.write_text((line(solved()) + "\n") * 20_000)
+    # A test run in the background would pass on that it ignores Ctrl-C.
+    program = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "runpy.run_module('rmdc', run_name='__main__')"
+    )
     with subprocess.Popen(
-        [*RMDC, "solve", path, "--solver=exact"],
+        [sys.executable, "-c", program, "solve", path, "--solver=exact"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        # A test run in the background would pass on that it ignores Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdout.readline()
         if ending == "interrupt":
