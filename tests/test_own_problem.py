@@ -9,13 +9,14 @@ import sys
 from pathlib import Path
 
 PAGE = (Path(__file__).parents[1] / "docs/problems.md").read_text()
+EXAMPLE = PAGE.partition("## Your own problem")[2]
 BRIEFLY = ["steps=20", "data.train_size=20", "eval.size=8", "eval.splits=test", "decoder.budget=8"]
 
 
 def test_the_example_generates_solves_and_trains(tmp_path):
-    (tmp_path / "windoku.py").write_text(re.search(r"```python\n(.*?)```", PAGE, re.S)[1])
+    (tmp_path / "windoku.py").write_text(re.search(r"```python\n(.*?)```", EXAMPLE, re.S)[1])
     outputs = []
-    for line in re.search(r"```sh\n(.*?)```", PAGE, re.S)[1].splitlines():
+    for line in re.search(r"```sh\n(.*?)```", EXAMPLE, re.S)[1].splitlines():
         extra = [f"--config.{field}" for field in BRIEFLY if " train " in line]
         command = [sys.executable, "-m", *shlex.split(line), *extra]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
