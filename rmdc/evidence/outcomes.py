@@ -1,16 +1,12 @@
 """What happened on each example of an evaluation, kept for paired tests and for drawing."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
-from rmdc.errors import InputError
-from rmdc.evidence import documents
+from rmdc.evidence import arrays as array_files
 from rmdc.evidence.report import Evaluation
 
 FORMAT_VERSION = 1
@@ -34,15 +30,9 @@ def of(evaluations: Mapping[str, Evaluation]) -> Outcomes:
 def to_bytes(evaluations: Mapping[str, Evaluation]) -> bytes:
     values, failures = of(evaluations)
     about = {"format_version": FORMAT_VERSION, "failures": failures}
-    return safetensors.numpy.save(values, {"rmdc": json.dumps(about)})
+    return array_files.to_bytes(values, about)
 
 
 def read(path: Path) -> Outcomes:
-    try:
-        with safetensors.safe_open(path, "numpy") as stored:
-            about = json.loads((stored.metadata() or {}).get("rmdc", "null"))
-            about = documents.require_version(about, FORMAT_VERSION, path)
-            values = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is not a readable safetensors file: {error}") from None
+    values, about = array_files.read(path, FORMAT_VERSION)
     return Outcomes(values, about["failures"])

@@ -1,16 +1,13 @@
 """Weights in safetensors, with the config that made them. Importing this needs no JAX."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from rmdc.errors import InputError
-from rmdc.evidence import documents
+from rmdc.evidence import arrays as array_files
 from rmdc.evidence.hashes import arrays_sha256
 
 FORMAT_VERSION = 1
@@ -33,8 +30,7 @@ class Weights(NamedTuple):
 
 def to_bytes(weights: Weights) -> bytes:
     about = {"format_version": FORMAT_VERSION, "sha256": weights.sha256, "config": weights.config}
-    # One key, because safetensors writes several in a random order.
-    return safetensors.numpy.save(_flattened(weights.params), {"rmdc": json.dumps(about)})
+    return array_files.to_bytes(_flattened(weights.params), about)
 
 
 def read(path: str | Path) -> Weights:
@@ -44,13 +40,7 @@ def read(path: str | Path) -> Weights:
         is_unfinished = path.name == FILE_NAME and path.with_name("config.json").exists()
         hint = "; run its `rmdc train` command again to finish it" if is_unfinished else ""
         raise InputError(f"no weights at {path}{hint}")
-    try:
-        with safetensors.safe_open(path, "numpy") as stored:
-            about = json.loads((stored.metadata() or {}).get("rmdc", "null"))
-            about = documents.require_version(about, FORMAT_VERSION, path)
-            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is not a readable safetensors file: {error}") from None
+    arrays, about = array_files.read(path, FORMAT_VERSION)
     if arrays_sha256(arrays) != about.get("sha256") or "config" not in about:
         raise InputError(f"{path} is damaged: its values do not match the hash stored with them")
     return Weights(_nested(arrays), about["config"])
