@@ -9,6 +9,7 @@ from rmdc.errors import InputError
 
 OUT_OF_BUDGET = -1  # The `count` of a search that ran out of guesses before it could decide.
 UNLIMITED = 2**31 - 1  # The budget that back ends are given for `budget=None`.
+MAX_GUESSES = 1_000_000  # The default budget for a puzzle that a user brings.
 FILL_GUESSES_PER_CELL = 2  # `fill` starts afresh after this many guesses,
 FILL_ATTEMPTS = 1024  # and gives up after this many starts.
 

@@ -13,12 +13,12 @@ import contextlib
 
 from absl import flags
 
+from rmdc.boards import predictions, scoring
 from rmdc.cli.output import open_output
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.data_gen import reading
 from rmdc.errors import InputError
 from rmdc.evidence import tables
-from rmdc.studies.sudoku import predictions, scoring
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmdc.boards.predictions import Predictions
 from rmdc.data_gen import canonical
 from rmdc.data_gen.reading import Batch, symbols
 from rmdc.evidence import statistics
 from rmdc.evidence.tables import Cell, Figure, Table
 from rmdc.kernels import host
-from rmdc.studies.sudoku.predictions import Predictions
-from rmdc.studies.sudoku.solver import MAX_GUESSES
+from rmdc.kernels.contract import MAX_GUESSES
 
 # A prediction gets the first that applies.
 GRADES = ("missing", "not_a_board", "changes_a_clue", "has_blanks", "breaks_a_rule", "correct")

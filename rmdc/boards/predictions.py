@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rmdc.boards import sheets
+from rmdc.boards.sheets import Row
 from rmdc.data_gen.reading import Batch, cells, columns, layout, symbols
 from rmdc.data_gen.reading.source import HEAD_LINES, Source, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import sheets
-from rmdc.studies.sudoku.sheets import Row
 
 NAMES = (
     *("prediction", "predicted", "pred", "predicted_solution", "model_output", "model_answer"),
