@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rmdc.errors import InputError
 
 if TYPE_CHECKING:
-    from rmdc.studies.sudoku.answers import Answer, solve
+    from rmdc.boards.answers import Answer, solve
 
 __all__ = ["Answer", "InputError", "solve"]
 
@@ -19,5 +19,5 @@ __all__ = ["Answer", "InputError", "solve"]
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import rmdc` costs neither NumPy nor JAX."""
     if name in __all__:
-        return getattr(importlib.import_module("rmdc.studies.sudoku.answers"), name)
+        return getattr(importlib.import_module("rmdc.boards.answers"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,8 +12,8 @@ import numpy as np
 from rmdc.bench import Settings
 from rmdc.bench.timing import Contender, Race
 from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.marks import OPEN, marks_of
 from rmdc.data_gen.generate import generate
-from rmdc.diffusion.marks import OPEN, marks_of
 from rmdc.kernels import library
 from rmdc.kernels.problem import SUDOKU
 from rmdc.training import config as configs

@@ -9,20 +9,21 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
+from rmdc.boards import decoders
+from rmdc.boards.backtracking import Backtracking, GuessWeights
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion import decoders
-from rmdc.diffusion.backtracking import Backtracking, GuessWeights
-from rmdc.diffusion.marks import Board
-from rmdc.diffusion.recurrence import Groups, Progress, Queue, Recurrence, unfinished
+from rmdc.boards.marks import Board
+from rmdc.boards.recurrence import Groups, Progress, Queue, Recurrence, unfinished
+from rmdc.diffusion import rules
 from rmdc.errors import InputError
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
 
-RULES: dict[str, Callable[[Mapping[str, Any]], decoders.Rule]] = {
-    "fixed_k": lambda settings: decoders.fixed_k(settings["passes"]),
-    "threshold": lambda settings: decoders.threshold(settings["confidence"]),
-    "entropy_budget": lambda settings: decoders.entropy_budget(settings["nats"]),
-    "remasking": lambda settings: decoders.remasking(settings["passes"]),
+RULES: dict[str, Callable[[Mapping[str, Any]], rules.Rule]] = {
+    "fixed_k": lambda settings: rules.fixed_k(settings["passes"]),
+    "threshold": lambda settings: rules.threshold(settings["confidence"]),
+    "entropy_budget": lambda settings: rules.entropy_budget(settings["nats"]),
+    "remasking": lambda settings: rules.remasking(settings["passes"]),
 }
 DECODERS = ("backtracking", "one_pass", *RULES)
 MAX_BUDGET = 2**30

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from rmdc.diffusion.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Marks, obeying
-from rmdc.diffusion.recurrence import Groups
+from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Marks, obeying
+from rmdc.boards.recurrence import Groups
 from rmdc.errors import InputError
 from rmdc.kernels import recurrence as fused
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmdc.boards.solver import SOLVERS, STATUSES, Verdicts
 from rmdc.data_gen.reading import Batch, layout, symbols
 from rmdc.kernels.problem import PADDING, Problem, box_shape, boxes
-from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Verdicts
 
 
 class Format(NamedTuple):

@@ -20,13 +20,13 @@ from typing import BinaryIO
 import numpy as np
 from absl import flags
 
+from rmdc.boards import solver as solving
+from rmdc.boards.solver import SOLVERS, STATUSES, Solver
 from rmdc.cli.formats import FORMATS, Format
 from rmdc.cli.output import open_output
 from rmdc.cli.progress import progress
 from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
 from rmdc.errors import InputError
-from rmdc.studies.sudoku import solver as solving
-from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -109,7 +109,7 @@ def _default_format(output: str | None, is_for_reading: bool) -> str:
 
 
 def _write_trace(batch: Batch, solver: Solver, path: str, inputs: list[str]) -> None:
-    from rmdc.studies.sudoku import trace
+    from rmdc.boards import trace
 
     with open_output(path, inputs) as stream:
         frames = solver.model.trace(batch.boards[0], batch.problem, solver.budget)

@@ -2,11 +2,12 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 
-from rmdc.diffusion.marks import IMPOSSIBLE, Board
 from rmdc.errors import InputError
 
+IMPOSSIBLE = -1e9  # Finite, so that a probability of zero times its logarithm is still zero.
+Board = UInt8[Array, "*batch cell"]
 OBJECTIVES = ("mdlm", "matched", "full")
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32, PRNGKeyArray
 
-from rmdc.diffusion import decoders
+from rmdc.diffusion import rules
 from rmdc.diffusion.tokens import Denoise, Tokens
 from rmdc.errors import InputError
 
@@ -37,17 +37,17 @@ def plan(rule: str, setting: float, is_greedy: bool = False) -> Plan:
     return Plan(RULES.index(rule), float(setting), is_greedy)
 
 
-def _committed(plan: Plan, state: decoders.Pass, key: PRNGKeyArray) -> Bool[Array, " position"]:
-    fixed_k = decoders.fixed_k(jnp.int32(plan.setting))
-    rules = (
+def _committed(plan: Plan, state: rules.Pass, key: PRNGKeyArray) -> Bool[Array, " position"]:
+    fixed_k = rules.fixed_k(jnp.int32(plan.setting))
+    branches = (
         fixed_k,
         lambda state: fixed_k(
             state._replace(confidence=jax.random.uniform(key, state.confidence.shape))
         ),
-        decoders.threshold(plan.setting),
-        decoders.entropy_budget(plan.setting),
+        rules.threshold(plan.setting),
+        rules.entropy_budget(plan.setting),
     )
-    return jax.lax.switch(plan.rule, rules, state)
+    return jax.lax.switch(plan.rule, branches, state)
 
 
 def sample(key: PRNGKeyArray, denoise: Denoise, prompts: Tokens, plan: Plan) -> Samples:
@@ -72,9 +72,7 @@ def sample(key: PRNGKeyArray, denoise: Denoise, prompts: Tokens, plan: Plan) -> 
         numbers = jnp.full(len(tokens), number)
         # A diverged network must not stall the loop.
         probabilities = jnp.nan_to_num(probabilities)
-        state = decoders.Pass(
-            probabilities, is_masked, prompts == 0, probabilities.max(-1), numbers
-        )
+        state = rules.Pass(probabilities, is_masked, prompts == 0, probabilities.max(-1), numbers)
         keys = jax.random.split(order_key, len(tokens))
         commits = is_masked & jax.vmap(_committed, (None, 0, 0))(plan, state, keys)
         return Samples(jnp.where(commits, values, tokens), passes + is_masked.any(-1)), number + 1

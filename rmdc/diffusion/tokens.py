@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Integer, PRNGKeyArray
 
 from rmdc.diffusion import objectives
-from rmdc.diffusion.marks import IMPOSSIBLE
+from rmdc.diffusion.objectives import IMPOSSIBLE
 
 OBJECTIVES = (*objectives.OBJECTIVES, "curriculum", "any_budget")
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rmdc.boards.denoisers import Denoiser
-from rmdc.diffusion.marks import marks_of
+from rmdc.boards.marks import marks_of
 from rmdc.extras import NotInstalledError
 from rmdc.invariants import cases
 from rmdc.kernels import host, library, ops

@@ -6,9 +6,9 @@ import pytest
 
 from rmdc.cli.main import main
 from rmdc.evidence import gates, ledger
+from tests.boards.browser import chromium
 from tests.evidence import synthetic
 from tests.evidence.synthetic import HOSTILE
-from tests.studies.sudoku.browser import chromium
 
 HYPOTHESIS = f"</p><script>document.title = 'ran'</script><img src=x id=added> {HOSTILE}"
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.solver import SOLVERS, STATUSES, Solver, Verdicts
 from rmdc.cli.formats import FORMATS
 from rmdc.cli.main import main
 from rmdc.configs.sudoku import get_config
 from rmdc.data_gen.reading import Batch, read_all, source
 from rmdc.kernels.problem import sudoku
-from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver, Verdicts
 from rmdc.training import weights
+from tests.boards.fakes import FakeModel
 from tests.data_gen.reading.samples import grid, line, obeys, puzzle, rows, solved
-from tests.studies.sudoku.fakes import FakeModel
 
 UNIQUE = [0] * 9 + solved()[9:]
 BOARDS = [UNIQUE, [5, 5] + [0] * 79, puzzle(kept=0.1)]

@@ -12,7 +12,7 @@ from rmdc.extras import require
 
 # The check, the function, a piece of its source, what replaces that, and the fault that is named.
 BUGS = [
-    ("board_decoders", "diffusion.marks:Beliefs.board", " + 1", "", "emitted the mask"),
+    ("board_decoders", "boards.marks:Beliefs.board", " + 1", "", "emitted the mask"),
     (
         *("board_decoders", "boards.denoisers:Denoiser._beliefs"),
         *("obeying(marks, HEAD_GAIN * heads[:, :, 0])", "heads[:, :, 0]", "changed a clue"),

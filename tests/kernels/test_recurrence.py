@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rmdc.boards.denoisers import Denoiser
-from rmdc.diffusion.marks import EXCLUDED, OPEN
+from rmdc.boards.marks import EXCLUDED, OPEN
 from rmdc.kernels.problem import SUDOKU, Problem, sudoku
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="the kernel is for CPUs")

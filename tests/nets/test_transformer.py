@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from rmdc.boards.denoisers import Denoiser
-from rmdc.diffusion.marks import marks_of
+from rmdc.boards.marks import marks_of
 from rmdc.kernels.problem import sudoku
 
 

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray, PyTree
 
+from rmdc.boards.marks import IMPOSSIBLE
 from rmdc.diffusion import objectives, token_sampler, tokens
-from rmdc.diffusion.marks import IMPOSSIBLE
 from rmdc.nets.small_graphs import PairNetwork
 from rmdc.training.task import Metrics, Params
 

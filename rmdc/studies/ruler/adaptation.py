@@ -15,8 +15,8 @@ import optax
 from jaxtyping import Array, Float
 
 from rmdc.boards.denoisers import Params
-from rmdc.diffusion.marks import Board
-from rmdc.diffusion.recurrence import Groups
+from rmdc.boards.marks import Board
+from rmdc.boards.recurrence import Groups
 from rmdc.nets.gram import Bits, Latent, State
 from rmdc.studies.ruler.inference import Ruler, prior_draw, scores_of
 from rmdc.studies.ruler.network import Network

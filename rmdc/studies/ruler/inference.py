@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int32
 
 from rmdc.boards.denoisers import Params
-from rmdc.diffusion.marks import reset
-from rmdc.diffusion.recurrence import Groups
+from rmdc.boards.marks import reset
+from rmdc.boards.recurrence import Groups
 from rmdc.kernels.problem import Problem
 from rmdc.nets.gram import Latent, State
 from rmdc.studies.ruler.network import Network

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion.marks import EXCLUDED, Board, marks_of
-from rmdc.diffusion.recurrence import Groups
+from rmdc.boards.marks import EXCLUDED, Board, marks_of
+from rmdc.boards.recurrence import Groups
 from rmdc.errors import InputError
 from rmdc.kernels.problem import PADDING
 from rmdc.nets import gram

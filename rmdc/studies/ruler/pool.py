@@ -9,8 +9,8 @@ import optax
 from jaxtyping import Array, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Params
-from rmdc.diffusion.marks import reset, select
-from rmdc.diffusion.recurrence import Groups
+from rmdc.boards.marks import reset, select
+from rmdc.boards.recurrence import Groups
 from rmdc.nets.gram import Latent
 from rmdc.studies.ruler.data import Labelled
 from rmdc.studies.ruler.network import Network

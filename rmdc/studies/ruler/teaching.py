@@ -16,8 +16,8 @@ from ml_collections import ConfigDict
 
 from rmdc.boards import decoding
 from rmdc.boards.denoisers import Denoiser, Params
+from rmdc.boards.marks import marks_of, reset, select
 from rmdc.data_gen.families import Examples
-from rmdc.diffusion.marks import marks_of, reset, select
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import arrays_sha256

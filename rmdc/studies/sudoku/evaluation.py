@@ -7,15 +7,16 @@ from typing import Any
 import jax
 import numpy as np
 
+from rmdc.boards import baselines, drawing, guided
+from rmdc.boards.model import Model
+from rmdc.boards.solver import MAX_GUIDED_GUESSES
 from rmdc.data_gen.families import Examples
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimate
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import baselines, data, drawing, guided
-from rmdc.studies.sudoku.model import Model
-from rmdc.studies.sudoku.solver import MAX_GUIDED_GUESSES
+from rmdc.studies.sudoku import data
 
 Metrics = dict[str, Estimate]
 

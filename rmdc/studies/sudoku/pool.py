@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Denoiser, Params
+from rmdc.boards.marks import Beliefs, Board, Marks, board_of, select
+from rmdc.boards.recurrence import Recurrence, Slots
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
-from rmdc.diffusion.marks import Beliefs, Board, Marks, board_of, select
-from rmdc.diffusion.recurrence import Recurrence, Slots
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmdc.boards.solver import MAX_GUESSES
 from rmdc.data_gen import canonical, problems, reading
 from rmdc.data_gen.families import Examples, Family
 from rmdc.errors import InputError
 from rmdc.kernels import host
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku.solver import MAX_GUESSES
 
 _TFDS = "tfds:"
 _CHUNK = 1 << 16

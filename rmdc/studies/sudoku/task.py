@@ -11,6 +11,8 @@ from ml_collections import ConfigDict
 
 from rmdc.boards import decoding
 from rmdc.boards.denoisers import Denoiser, Params
+from rmdc.boards.model import Model
+from rmdc.boards.solver import MAX_GUESSES
 from rmdc.data_gen import reading
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
@@ -18,9 +20,7 @@ from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import data, evaluation
-from rmdc.studies.sudoku.model import Model
 from rmdc.studies.sudoku.pool import Pool, PoolLoss
-from rmdc.studies.sudoku.solver import MAX_GUESSES
 from rmdc.training.task import Evaluator, Task
 
 HELD_OUT = ("validation", "test")

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
-from rmdc.diffusion.marks import EXCLUDED, IMPOSSIBLE, OPEN, Board, Marks, select
+from rmdc.boards.candidates import Candidates, allowed, branches, choices, propagated
+from rmdc.boards.marks import EXCLUDED, IMPOSSIBLE, OPEN, Board, Marks, select
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku.candidates import Candidates, allowed, branches, choices, propagated
 
 PROBES = 12  # Guesses tried on each board to label their merit.
 BUDGET = 300  # Guesses for one label. Marks under which they find no solution count as doomed.

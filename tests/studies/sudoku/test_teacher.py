@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from rmdc.boards.marks import marks_of
 from rmdc.data_gen.generate import generate
-from rmdc.diffusion.marks import marks_of
 from rmdc.kernels.problem import SUDOKU, all_different
 from rmdc.studies.sudoku import teacher
 from tests.kernels import oracle

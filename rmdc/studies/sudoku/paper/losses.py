@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Params
+from rmdc.boards.marks import Board
 from rmdc.diffusion import objectives, tokens
-from rmdc.diffusion.marks import Board
 from rmdc.errors import InputError
 from rmdc.studies.sudoku.paper.networks import Network
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion.marks import OPEN, Board, marks_of
+from rmdc.boards.marks import OPEN, Board, marks_of
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 from rmdc.nets.block import HIDDEN, Block

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32, UInt8
 
+from rmdc.boards.decoders import InPasses
 from rmdc.boards.decoding import RULES
 from rmdc.boards.denoisers import Params
-from rmdc.diffusion.decoders import InPasses
-from rmdc.diffusion.marks import Beliefs, Board, board_of, marks_of, obeying
+from rmdc.boards.marks import Beliefs, Board, board_of, marks_of, obeying
 from rmdc.errors import InputError
 from rmdc.studies.sudoku.paper.networks import Network
 

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import UInt8
 from ml_collections import ConfigDict
 
+from rmdc.boards import baselines
 from rmdc.data_gen import families, generate, reading
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
@@ -14,7 +15,7 @@ from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host, ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import baselines, data
+from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper.plain_search import Rules
 from rmdc.training.task import Evaluator, Task
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 from ml_collections import ConfigDict
 
+from rmdc.boards import drawing
 from rmdc.boards.denoisers import Params
 from rmdc.data_gen import families
 from rmdc.data_gen.families import Examples
@@ -15,7 +16,7 @@ from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
-from rmdc.studies.sudoku import data, drawing
+from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper import losses, passes
 from rmdc.studies.sudoku.paper.losses import Lesson
 from rmdc.studies.sudoku.paper.networks import Network

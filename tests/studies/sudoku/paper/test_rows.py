@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from rmdc.boards.denoisers import INGREDIENTS, Denoiser
+from rmdc.boards.marks import marks_of
 from rmdc.data_gen import generate
-from rmdc.diffusion.marks import marks_of
 from rmdc.errors import InputError
 from rmdc.evidence import gates
 from rmdc.kernels.problem import sudoku

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
-from rmdc.diffusion.decoders import Decoder
-from rmdc.diffusion.marks import EXCLUDED, Beliefs, Board, Denoise, Marks, marks_of, reset, select
+from rmdc.boards.decoders import Decoder
+from rmdc.boards.marks import EXCLUDED, Beliefs, Board, Denoise, Marks, marks_of, reset, select
 
 Groups = Int32[Array, "*board group member"]
 # Whether full boards obey the rules and the clues: the only exact step in decoding.

@@ -3,8 +3,8 @@ import pytest
 
 import rmdc
 from rmdc.kernels.problem import SUDOKU
+from tests.boards.fakes import FakeModel
 from tests.data_gen.reading.samples import grid, line, obeys, puzzle, rows, solved
-from tests.studies.sudoku.fakes import FakeModel
 
 FULL = solved()
 UNIQUE = [0] * 9 + FULL[9:]  # Each column lacks one value.

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int8, UInt8
 
+from rmdc.boards.backtracking import Trail
 from rmdc.boards.decoding import require_budget
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion.backtracking import Trail
-from rmdc.diffusion.marks import CHOSEN
-from rmdc.diffusion.recurrence import Recurrence, Slots, Step
+from rmdc.boards.marks import CHOSEN
+from rmdc.boards.recurrence import Recurrence, Slots, Step
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from rmdc.diffusion.marks import Board
+from rmdc.boards.marks import Board
 from rmdc.kernels import ops
 from rmdc.kernels.problem import MAX_VALUES, Problem
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rmdc.boards.solver import SOLVERS, STATUSES, Solver
 from rmdc.data_gen import reading
 from rmdc.data_gen.reading import arrays, cells, layout, source, symbols
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku.solver import SOLVERS, STATUSES, Solver
 
 if TYPE_CHECKING:
-    from rmdc.studies.sudoku.model import Model
+    from rmdc.boards.model import Model
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

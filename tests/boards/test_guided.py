@@ -2,9 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from rmdc.boards import baselines, guided
 from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU
-from rmdc.studies.sudoku import baselines, guided
 from tests.kernels import oracle
 
 

@@ -13,13 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from rmdc.boards import candidates as sets
+from rmdc.boards.backtracking import GuessWeights
+from rmdc.boards.candidates import Candidates
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion.backtracking import GuessWeights
-from rmdc.diffusion.marks import CHOSEN, EXCLUDED, OPEN, marks_of
+from rmdc.boards.marks import CHOSEN, EXCLUDED, OPEN, marks_of
 from rmdc.kernels import contract
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import candidates as sets
-from rmdc.studies.sudoku.candidates import Candidates
 
 SLOTS = 32  # Puzzles searched side by side.
 

@@ -19,7 +19,7 @@ from rmdc.kernels import contract, host
 from rmdc.kernels.problem import Problem
 
 if TYPE_CHECKING:
-    from rmdc.studies.sudoku.model import Model
+    from rmdc.boards.model import Model
 
 SOLVERS = ("auto", "model", "guided", "exact")
 # The first three are at the index of their count of solutions.
@@ -65,7 +65,7 @@ class Solver:
     def model(self) -> "Model":
         if not isinstance(self.weights, str | Path | None):
             return self.weights
-        from rmdc.studies.sudoku import model
+        from rmdc.boards import model
 
         return model.load(self.weights)
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, UInt32
 
-from rmdc.diffusion.marks import EXCLUDED, Marks
+from rmdc.boards.marks import EXCLUDED, Marks
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
 

@@ -8,14 +8,13 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int32, UInt8
 
-from rmdc.boards import decoding
+from rmdc.boards import decoding, guided, replay
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.diffusion.recurrence import Recurrence
+from rmdc.boards.recurrence import Recurrence
+from rmdc.boards.replay import Trace
 from rmdc.errors import InputError
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import guided, replay
-from rmdc.studies.sudoku.replay import Trace
 from rmdc.training import weights as stored
 
 TASK = "rmdc.studies.sudoku.task:build"

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from ml_collections import ConfigDict
 
-from rmdc.boards import decoding
+from rmdc.boards import decoding, guided
+from rmdc.boards import model as models
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.generate import generate
 from rmdc.kernels import ops
 from rmdc.kernels.problem import SUDOKU, sudoku
-from rmdc.studies.sudoku import evaluation, guided
-from rmdc.studies.sudoku import model as models
+from rmdc.studies.sudoku import evaluation
 from rmdc.training import config as configs
 from rmdc.training import weights
 from tests.kernels import oracle

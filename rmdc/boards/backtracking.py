@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int16, Int32, UInt32
 
-from rmdc.diffusion.decoders import Decision
-from rmdc.diffusion.marks import CHOSEN, EXCLUDED, OPEN, Beliefs, Marks, select
+from rmdc.boards.decoders import Decision
+from rmdc.boards.marks import CHOSEN, EXCLUDED, OPEN, Beliefs, Marks, select
 
 ROOT = 1  # The depth before any guess. Clues are at level 0, so no retreat reaches them.
 CYCLE = 4  # Restarts after which caution starts again from nothing.

@@ -12,7 +12,7 @@ from rmdc.data_gen.reading import layout, symbols
 from rmdc.kernels.problem import PADDING, Problem, lines
 
 if TYPE_CHECKING:
-    from rmdc.studies.sudoku.model import Trace
+    from rmdc.boards.model import Trace
 
 FORMAT_VERSION = 1
 _CHOSEN = 1

@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
+from rmdc.boards import trace
 from rmdc.kernels.problem import SUDOKU, all_different, sudoku
-from rmdc.studies.sudoku import trace
+from tests.boards.browser import chromium
+from tests.boards.fakes import scripted_trace
 from tests.data_gen.reading.samples import line, puzzle, solved
-from tests.studies.sudoku.browser import chromium
-from tests.studies.sudoku.fakes import scripted_trace
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8, Int32, UInt8
 
+from rmdc.diffusion.objectives import IMPOSSIBLE
+
 # A candidate is one value in one cell. A masked cell is one with no chosen candidate.
 OPEN, CHOSEN, EXCLUDED = 0, 1, 2
-IMPOSSIBLE = -1e9  # Finite, so that a probability of zero times its logarithm is still zero.
 
 Board = UInt8[Array, "*batch cell"]
 Marks = Int8[Array, "*batch cell value"]

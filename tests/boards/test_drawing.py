@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from rmdc.boards import drawing
 from rmdc.kernels.problem import all_different, sudoku
-from rmdc.studies.sudoku import drawing
 
 SVG = "{http://www.w3.org/2000/svg}"
 

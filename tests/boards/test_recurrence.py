@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.diffusion.backtracking import Backtracking, GuessWeights
-from rmdc.diffusion.decoders import OnePass
-from rmdc.diffusion.marks import Beliefs, board_of, obeying
-from rmdc.diffusion.recurrence import Queue, Recurrence, unfinished
+from rmdc.boards.backtracking import Backtracking, GuessWeights
+from rmdc.boards.decoders import OnePass
+from rmdc.boards.marks import Beliefs, board_of, obeying
+from rmdc.boards.recurrence import Queue, Recurrence, unfinished
 
 NO_GROUPS = np.zeros((1, 1), np.int32)
 

@@ -1,0 +1,76 @@
+"""Decoders that unmask a board in passes. A rule says which cells each pass commits.
+
+A decoder is written for one board. `rmdc.boards.recurrence` runs it on many, calling `decide`
+after every few applications of the network.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int32
+
+from rmdc.boards.marks import Beliefs, Board, Marks, board_of, marks_of, select
+from rmdc.diffusion.rules import Pass, Rule
+
+
+class Decision(NamedTuple):
+    marks: Marks
+    memory: Any  # Whatever the decoder keeps between decisions.
+    resets: Bool[Array, ""]  # Whether the network's state starts afresh.
+    gives_up: Bool[Array, ""]
+
+
+class Decoder(Protocol):
+    def start(self, clues: Marks) -> Any:
+        """The memory for a new puzzle."""
+
+    def decide(
+        self, marks: Marks, memory: Any, beliefs: Beliefs, spent: Int32[Array, ""]
+    ) -> Decision:
+        """What to do after `spent` applications of the network have not given a valid board."""
+
+
+class _Memory(NamedTuple):
+    is_blank: Bool[Array, " cell"]
+    confidence: Float[Array, " cell"]
+
+
+@dataclasses.dataclass(frozen=True)
+class InPasses:
+    """Runs `recurrences` applications from the initial state, commits by `rule`, and repeats."""
+
+    rule: Rule
+    recurrences: int
+
+    def start(self, clues: Marks) -> _Memory:
+        return _Memory(board_of(clues) == 0, jnp.zeros(len(clues)))
+
+    def decide(
+        self, marks: Marks, memory: _Memory, beliefs: Beliefs, spent: Int32[Array, ""]
+    ) -> Decision:
+        probabilities = jax.nn.softmax(beliefs.logits)
+        is_masked = board_of(marks) == 0
+        confidence = jnp.where(is_masked, probabilities.max(-1), memory.confidence)
+        number = spent // self.recurrences
+        committed = self.rule(Pass(probabilities, is_masked, memory.is_blank, confidence, number))
+        board: Board = jnp.where(committed | ~memory.is_blank, beliefs.board(), 0)
+
+        ends_pass = spent % self.recurrences == 0
+        after_pass = marks_of(board, marks.shape[-1]), memory._replace(confidence=confidence)
+        marks, memory = select(ends_pass, after_pass, (marks, memory))
+        return Decision(marks, memory, resets=ends_pass, gives_up=ends_pass & (board > 0).all())
+
+
+@dataclasses.dataclass(frozen=True)
+class OnePass:
+    """Commits everything at once: it recurs until the board is valid or the budget is spent."""
+
+    def start(self, clues: Marks) -> tuple[()]:
+        return ()
+
+    def decide(
+        self, marks: Marks, memory: tuple[()], beliefs: Beliefs, spent: Int32[Array, ""]
+    ) -> Decision:
+        return Decision(marks, memory, resets=jnp.bool_(False), gives_up=jnp.bool_(False))
