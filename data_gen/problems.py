@@ -4,15 +4,13 @@ import dataclasses
 import difflib
 import functools
 import math
-import pkgutil
 import re
-import sys
 from collections.abc import Hashable, Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rmdc import imports
 from rmdc.errors import InputError
 from rmdc.kernels.problem import (
     MAX_VALUES,
@@ -155,14 +153,7 @@ def graphs_named(name: str) -> Graphs | None:
 
 def imported(path: str) -> Any:
     """The `Problem` or `Family` at "module:attribute". The working directory is searched last."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        found = pkgutil.resolve_name(path)
-    except InputError:
-        raise
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import {path!r} as module:attribute: {error}") from None
+    found = imports.attribute(path)
     if not isinstance(getattr(found, "problem", found), Problem):
         raise InputError(f"{path} is a {type(found).__name__}, not a Problem or a Family")
     return found

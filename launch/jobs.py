@@ -12,6 +12,7 @@ import filelock
 
 from rmdc.errors import InputError
 from rmdc.evidence import documents
+from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
 from rmdc.training import config as configs
 from rmdc.training import sweep as sweeps
 from rmdc.training import workdir as workdirs
@@ -33,6 +34,7 @@ class Job:
     root: Path
     arm: str
     config: Mapping[str, Any]
+    defaults_version: int = DEFAULTS_VERSION
 
     @property
     def name(self) -> str:
@@ -48,7 +50,8 @@ class Job:
 
     @property
     def frozen_config(self) -> bytes:
-        return documents.to_json({"format_version": FORMAT_VERSION, "config": self.config})
+        document = {"config": self.config, VERSION_FIELD: self.defaults_version}
+        return documents.to_json({"format_version": FORMAT_VERSION, **document})
 
     def prepare(self) -> None:
         """Freezes the config, so that editing its file cannot change a job that is waiting."""
@@ -102,7 +105,7 @@ def of(sweep: sweeps.Sweep, root: Path) -> list[Job]:
     """Seed by seed, so that a sweep cut short still has every arm on the same seeds."""
     by_seed = zip(*sweep.values(), strict=True)
     return [
-        Job(root, arm, configs.plain(config))
+        Job(root, arm, **configs.as_document(config))
         for group in by_seed
         for arm, config in zip(sweep, group, strict=True)
     ]

@@ -96,7 +96,10 @@ def _training(settings: Settings, boards: int) -> Race:
     def runner(implementation: str) -> Any:
         fields = {**shared, "model.implementation": implementation}
         config = configs.overridden(configs.load("sudoku"), {k: str(v) for k, v in fields.items()})
-        task, transform = tasks.build(config), optimiser.build(config.optimiser, config.steps)
+        task, transform = (
+            tasks.build(config),
+            optimiser.build(optimiser.OptimiserSettings.read(config.optimiser), config.steps),
+        )
         batch = task.batch(1)
         stepper = step.build(task, transform, config.seed, batch)
         state = stepper.place(stepper.initial)

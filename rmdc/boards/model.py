@@ -92,7 +92,8 @@ class Model:
 
 def load(weights: str | Path | None = None) -> Model:
     """From a weights file or a work directory; by default, the shipped weights."""
-    params, config = stored.read(stored.SHIPPED if weights is None else weights)
+    found = stored.read(stored.SHIPPED if weights is None else weights)
+    params, config = found.params, found.config
     if config.get("task") != TASK:
         raise InputError(f"{weights} holds weights of the task {config.get('task')}, not {TASK}")
     # How they were computed in training says nothing about what this machine has.

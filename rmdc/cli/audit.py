@@ -14,12 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
-from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence import fields, gates, ledger, replay, runs
 from rmdc.evidence.runs import Run
 from rmdc.evidence.tables import printable
+from rmdc.training import config as configs
 from rmdc.training import weights, workdir
 
 
@@ -101,7 +101,7 @@ def _weights_faults(run: Run) -> Iterator[str]:
 def _replayed(run: Run, tolerance: float) -> list[str]:
     from rmdc.training import task as tasks
 
-    task, params = tasks.build(ConfigDict(run.config).lock()), weights.read(run.folder).params
+    task, params = tasks.build(configs.of_document(run.report)), weights.read(run.folder).params
     workdir.require_files(run.folder, task.files())
     evaluations = {name: evaluator(params) for name, evaluator in task.evaluators.items()}
     return replay.faults(run, evaluations, task.train_sha256(), tolerance)

@@ -103,8 +103,11 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
             table = _table(options, sources, overrides, varied, data)
             stream.write(chosen_format(options).write(table).encode(errors="replace"))
         return 0
-    params, stored = weights.read(sources[0])
-    config = configs.overridden(ConfigDict(stored), overrides)
+    trained = weights.read(sources[0])
+    params, config = (
+        trained.params,
+        configs.overridden(configs.of_document(trained.document), overrides),
+    )
     output = open_output(options.output, inputs) if options.output else contextlib.nullcontext()
     with output as sink:
         report = _evaluated(params, config, _evaluators(sources[0], config, data))
@@ -157,7 +160,7 @@ def _evaluators(source: Path, config: ConfigDict, data: _Data) -> Mapping[str, "
 def _evaluated(params: dict, config: ConfigDict, evaluators: Mapping[str, "Evaluator"]) -> Report:
     from rmdc.training import run
 
-    return run.evaluate(weights.Weights(params, configs.plain(config)), evaluators)
+    return run.evaluate(weights.Weights(params, **configs.as_document(config)), evaluators)
 
 
 def _table(
@@ -177,7 +180,7 @@ def _table(
         if not Path(file).is_file():
             raise InputError(f"{file} is not a file; a table reads its --data more than once")
     for source in sources:  # A typing error should not wait for the cells before it.
-        stored = ConfigDict(weights.read(source).config)
+        stored = configs.of_document(weights.read(source).document)
         for setting in settings:
             configs.overridden(stored, {**overrides, **setting})
 
@@ -203,7 +206,7 @@ def _measured(
 ) -> Iterator[tuple[str, dict]]:
     """Each data set's metrics. A file is a cell, and so are the held-out sets together."""
     trained = weights.read(source)
-    config = configs.overridden(ConfigDict(trained.config), overrides)
+    config = configs.overridden(configs.of_document(trained.document), overrides)
     evaluators = functools.cache(lambda: _evaluators(source, config, data))
 
     def measure(file: str | None) -> Report:

@@ -23,17 +23,18 @@ class Evaluation(NamedTuple):
 
 
 def build(
-    config: Mapping[str, Any],
+    document: Mapping[str, Any],
     weights_sha256: str,
     parameters: int,
     evaluations: Mapping[str, Evaluation],
 ) -> Report:
+    """`document` holds the config and the version of its defaults."""
     hashes = {name: dict(result.hashes) for name, result in evaluations.items() if result.hashes}
     return {
         "format_version": FORMAT_VERSION,
         "weights_sha256": weights_sha256,
         "parameters": parameters,
-        "config": config,
+        **document,
         **provenance.code(),
         "versions": provenance.versions(),
         "hardware": provenance.hardware(),

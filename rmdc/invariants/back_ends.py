@@ -37,7 +37,8 @@ def verifiers() -> Iterator[str]:
 
 def denoisers() -> Iterator[str]:
     """The fused denoiser and Flax's agree, with the shipped weights."""
-    params, config = weights.read(weights.SHIPPED)
+    shipped = weights.read(weights.SHIPPED)
+    params, config = shipped.params, shipped.config
     fused, plain = (
         Denoiser(81, 9, "equivariant", config["model"]["width"], implementation=name)
         for name in ("auto", "flax")

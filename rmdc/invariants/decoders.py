@@ -23,7 +23,8 @@ _SETTINGS = {"threshold": 0.9, "entropy_budget": 0.5}
 def board_decoders() -> Iterator[str]:
     """No board decoder emits the mask or changes a clue."""
     problem, puzzles = problems.sudoku(_SIDE), cases.puzzles(_SIDE, 8)
-    params, config = weights.read(weights.SHIPPED)
+    shipped = weights.read(weights.SHIPPED)
+    params, config = shipped.params, shipped.config
     rng = np.random.default_rng(0)
     noise = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), params)
     denoiser = Denoiser(problem.cells, _SIDE, "equivariant", config["model"]["width"])

@@ -2,15 +2,11 @@
 
 import ast
 import copy
-import difflib
 import functools
 import inspect
 import json
 import math
-import operator
 import runpy
-import sys
-import traceback
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from importlib import resources
@@ -19,12 +15,13 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from rmdc import imports
 from rmdc.errors import InputError
 from rmdc.evidence.fields import flattened
+from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, hint
+from rmdc.training.settings import RunSettings, declared_for
 
-_LEAST = {"seed": 0, "steps": 0, "checkpoint_every": 1, "log_every": 1}
-_OPTIONAL_LEAST = {"checkpoints_kept": 1}
-_MOST = 2**31 - 1
+_REQUIRED = ("task", "optimiser", "seed", "steps", "checkpoint_every", "log_every")
 _PREFIX = "--config."
 
 
@@ -44,7 +41,7 @@ def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
         name += suffix.removesuffix(":")
     path = _find(name)
     try:
-        function = _definitions(path).get(function_name)
+        function = definitions(path).get(function_name)
         if function is None:
             if is_required:
                 raise InputError(f"it defines no {function_name}()")
@@ -54,31 +51,44 @@ def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
             raise InputError(f"it has no variants, so not {variant!r} either")
         return function(variant) if variant and takes_variant else function()
     except Exception as error:  # The file is the user's input, whatever it raises.
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        where = "" if isinstance(error, InputError) else "".join(lines[-1:])
+        where = "" if isinstance(error, InputError) else imports.place_of(error, path)
         raise InputError(f"{name}{where}: {error}") from None
 
 
-def import_from_working_folder() -> None:
-    """Last, so that a user's file cannot hide an installed module."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
-def _definitions(path: Path) -> Mapping[str, Any]:
+def definitions(path: Path) -> Mapping[str, Any]:
+    """Returns what a config file defines. A stored config defines just `get_config`."""
     if path.suffix != ".json":
-        import_from_working_folder()
-        before = sys.path
-        sys.path = [*before, str(path.resolve().parent)]  # For the configs that it builds on.
-        try:
+        with imports.beside(path):
             return runpy.run_path(str(path))
-        finally:
-            sys.path = before
     document = json.loads(path.read_bytes())
     if not isinstance(document, dict) or "config" not in document:
         raise InputError("it is not the config.json or report.json of a run")
-    return {"get_config": lambda: ConfigDict(_with_tuples(document["config"]))}
+    return {"get_config": lambda: of_document(document)}
+
+
+def of_document(document: Mapping[str, Any]) -> ConfigDict:
+    """Returns the config in a run's config.json or report, with the defaults that the run had."""
+    return with_version(
+        ConfigDict(_with_tuples(document["config"])), document.get(VERSION_FIELD, 1)
+    )
+
+
+def as_document(config: ConfigDict) -> dict[str, Any]:
+    """Returns the entries under which a document stores a config.
+
+    The version of the defaults lies beside the config, so that the command which began a run gives
+    the same config in every release, and resumes it.
+    """
+    return {"config": plain(config), VERSION_FIELD: config.get(VERSION_FIELD, DEFAULTS_VERSION)}
+
+
+def with_version(config: ConfigDict, version: int) -> ConfigDict:
+    """Returns a copy of the config that is read with that version of the defaults."""
+    config = copy.deepcopy(config)
+    if version != config.get(VERSION_FIELD, DEFAULTS_VERSION):
+        with config.unlocked():
+            config[VERSION_FIELD] = version
+    return config.lock()
 
 
 def _with_tuples(value: Any) -> Any:
@@ -91,13 +101,16 @@ def _with_tuples(value: Any) -> Any:
 def _find(name: str) -> Path:
     if Path(name).expanduser().is_file():
         return Path(name).expanduser()
-    shipped = {
-        path.stem: path for path in Path(str(resources.files("rmdc.configs"))).glob("[!_]*.py")
-    }
     stem = name.removeprefix("configs/").removesuffix(".py")
-    if stem not in shipped:
-        raise InputError(f"no config {name!r}. The shipped ones: {', '.join(sorted(shipped))}")
-    return shipped[stem]
+    if stem not in shipped():
+        raise InputError(f"no config {name!r}. The shipped ones: {', '.join(shipped())}")
+    return shipped()[stem]
+
+
+def shipped() -> dict[str, Path]:
+    """Returns the file of each config that comes with rmdc, by its name."""
+    folder = Path(str(resources.files("rmdc.configs")))
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
 
 
 def parse_overrides(args: Iterable[str]) -> tuple[dict[str, str], list[str]]:
@@ -117,25 +130,65 @@ def parse_overrides(args: Iterable[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
-    """A checked copy with fields replaced. Text is read as the type that its field already has."""
+    """Returns a copy with dotted fields replaced. Text is read as the type that its field has.
+
+    A field that the config lacks may be set if the task, or a part that it names, declares it.
+    """
     # A deep copy keeps references, so a field that is derived from another follows it.
-    config, fields = copy.deepcopy(config), flattened(config.to_dict())
-    for field, value in overrides.items():
-        if field not in fields:
-            close = difflib.get_close_matches(field, fields, n=1, cutoff=0.5)
-            hint = f" Did you mean {_PREFIX}{close[0]}?" if close else ""
-            raise InputError(f"the config has no field {field!r}.{hint}")
+    config, held = copy.deepcopy(config), flattened(config.to_dict())
+    if missing := [field for field in _REQUIRED if field not in config]:
+        raise InputError(f"the config needs a field {missing[0]!r}")
+    # Which other fields there are depends on the parts that the held ones name.
+    for field in sorted(overrides, key=lambda field: field not in held):
+        value, like = overrides[field], held[field] if field in held else _default(config, field)
+        *sections, name = field.split(".")
         try:
-            typed = _parsed(value, fields[field]) if isinstance(value, str) else value
-            config.update_from_flattened_dict({field: typed})
+            with config.unlocked():
+                section = functools.reduce(_section, sections, config)
+                section[name] = _parsed(value, like) if isinstance(value, str) else value
         except (ValueError, SyntaxError, TypeError):
-            *sections, name = field.split(".")
-            kind = functools.reduce(operator.getitem, sections, config).get_type(name)
+            kind = section.get_type(name) if name in section else type(like)
             raise InputError(
                 f"{_PREFIX}{field} takes a value of type {kind.__name__}, got {value!r}"
             ) from None
-    _validate(config)
+    for name, declared in RunSettings.fields().items():
+        if name in config and (fault := declared.fault(config[name])):
+            raise InputError(f"{name} {fault}")
+    plain(config)
     return config.lock()
+
+
+def check(config: ConfigDict, stored: ConfigDict | None = None) -> None:
+    """Refuses a config for every value that is out of range, and every field that nothing reads.
+
+    Args:
+      config: The config, whose task is imported for its settings.
+      stored: The config of a run that exists. It was good enough to train with, so its faults pass.
+    """
+    settings = declared_for(config.task)
+    known = [] if stored is None else settings.faults(stored)
+    if faults := [fault for fault in settings.faults(config) if fault not in known]:
+        raise InputError("\n".join(faults))
+
+
+def _default(config: ConfigDict, field: str) -> Any:
+    """Returns a value of the type that is declared for a field which the config lacks."""
+    declared = RunSettings.fields(config)
+    if field not in declared:  # Only now, since importing the task may import JAX.
+        declared = declared_for(config.task).fields(config)
+    if field not in declared:
+        meant = hint(field, {*declared, *flattened(config.to_dict())}, _PREFIX, cutoff=0.5)
+        raise InputError(f"the config has no field {field!r}.{meant}")
+    default, kind = declared[field].default, declared[field].type
+    if kind in (int, float, str, bool):
+        return kind()
+    return None if default is inspect.Parameter.empty else default
+
+
+def _section(config: ConfigDict, name: str) -> ConfigDict:
+    if name not in config:
+        config[name] = ConfigDict()
+    return config[name]
 
 
 def _parsed(text: str, like: Any) -> Any:
@@ -161,20 +214,10 @@ def _parsed(text: str, like: Any) -> Any:
         return text
 
 
-def _validate(config: ConfigDict) -> None:
-    for field in ("task", "optimiser", *_LEAST):
-        if field not in config:
-            raise InputError(f"the config needs a field {field!r}")
-    for field, least in (_LEAST | _OPTIONAL_LEAST).items():
-        value = config.get(field, least)
-        if not isinstance(value, int) or not least <= value <= _MOST:
-            raise InputError(f"{field} must be from {least} to {_MOST}, got {value!r}")
-    plain(config)
-
-
 def plain(config: ConfigDict) -> dict[str, Any]:
-    """The config as it reads back from JSON."""
+    """Returns the config as it reads back from JSON, without the version of its defaults."""
+    fields = {name: value for name, value in config.to_dict().items() if name != VERSION_FIELD}
     try:
-        return json.loads(json.dumps(config.to_dict(), allow_nan=False))
+        return json.loads(json.dumps(fields, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise InputError(f"a config holds only what JSON can store: {error}") from None

@@ -18,6 +18,7 @@ from rmdc.training import config as configs
 from rmdc.training import step as steps
 from rmdc.training import workdir as workdirs
 from rmdc.training.metrics import Log, Record
+from rmdc.training.settings import declared_for
 from rmdc.training.step import TrainState
 from rmdc.training.task import Metrics, Params, Task
 from rmdc.training.workdir import Workdir
@@ -31,8 +32,8 @@ def train(
     task: Task, config: ConfigDict, workdir: Workdir, on_record: Callable[[Record], None]
 ) -> tuple[Params, float]:
     """Gives the final parameters, and the seconds that the steps behind them took."""
-    stored, log = configs.plain(config), Log(workdir)
-    transform = optimiser.build(config.optimiser, config.steps)
+    stored, log = configs.as_document(config), Log(workdir)
+    transform = optimiser.build(declared_for(config.task).read(config).optimiser, config.steps)
     first_batch = task.batch(1)
     data = {"train_sha256": task.train_sha256(), "first_batch_sha256": _exact_sha256(first_batch)}
     hosts.require_same("training set", data)
@@ -42,7 +43,7 @@ def train(
     state, seconds = stepper.place(state), hosts.on_primary(log.rewind, saved)
 
     def save(step: int, whole: TrainState) -> None:
-        content = weights.to_bytes(weights.Weights(whole.params, stored))
+        content = weights.to_bytes(weights.Weights(whole.params, **stored))
         kept = config.get("checkpoints_kept", checkpoints.KEPT)
         checkpoints.save(workdir, step, whole, {weights.FILE_NAME: content, **files}, kept)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from rmdc.evidence import custody, documents, outcomes, report
+from rmdc.settings import VERSION_FIELD
 from rmdc.training import config as configs
 from rmdc.training import hosts, weights
 from rmdc.training import task as tasks
@@ -28,6 +29,9 @@ def run(
     config = configs.overridden(config, {})
     stored, workdir = configs.plain(config), workdirs.at(path)
     hosts.require_same("config", stored)
+    begun = hosts.on_primary(workdirs.begun, workdir)
+    config = configs.with_version(config, begun.get(VERSION_FIELD, 1)) if begun else config
+    configs.check(config, begun and configs.of_document(begun))
     task = tasks.build(config)
     with contextlib.ExitStack() as stack:
 
@@ -45,7 +49,8 @@ def run(
         from rmdc.training import loop  # Only now: Orbax and Optax are slow to import.
 
         params, seconds = loop.train(task, config, workdir, on_record)
-        return hosts.on_primary(_finish, workdir, task, weights.Weights(params, stored), seconds)
+        trained = weights.Weights(params, **configs.as_document(config))
+        return hosts.on_primary(_finish, workdir, task, trained, seconds)
 
 
 def evaluate(trained: weights.Weights, evaluators: Mapping[str, tasks.Evaluator]) -> report.Report:
@@ -78,4 +83,4 @@ def _evaluations(
 
 
 def _report(trained: weights.Weights, results: Mapping[str, report.Evaluation]) -> report.Report:
-    return report.build(trained.config, trained.sha256, trained.count, results)
+    return report.build(trained.document, trained.sha256, trained.count, results)

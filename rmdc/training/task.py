@@ -1,20 +1,21 @@
 """All that the trainer knows about a study."""
 
 import dataclasses
-import pkgutil
+import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
-from rmdc.training import config as configs
+from rmdc.training.settings import RunSettings, builder_of
 
 Params = dict[str, Any]  # Nested dictionaries of arrays.
 Metrics = dict[str, Float[Array, ""]]
 Evaluator = Callable[[Params], Evaluation]
+Declared = TypeVar("Declared", bound=RunSettings)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Task:
       file_evaluator: `(path, **reading options)` -> an evaluator, for `rmdc eval --data`.
       files: The name and content of what a run must keep beside its weights, such as a registry.
         A run whose copy is missing or differs is neither resumed, evaluated nor passed by an audit.
+      validation: A cheap evaluator on validation data, for `eval_every`. By default, the evaluator
+        named `validation`. It must not touch test data.
+      forward: `params` -> arrays: one evaluation of the network on one example, whose FLOPs the
+        report gives. It is traced, and never run.
+      evaluations: How many of those one example takes, or the metric that is their mean.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Params, PyTree]]
@@ -41,13 +47,33 @@ class Task:
     train_sha256: Callable[[], str | None] = lambda: None
     file_evaluator: Callable[..., Evaluator] | None = None
     files: Callable[[], Mapping[str, bytes]] = dict
+    validation: Evaluator | None = None
+    forward: Callable[[Params], PyTree] | None = None
+    evaluations: float | str = 1
+
+
+def configured(
+    settings: type[Declared],
+) -> Callable[[Callable[[Declared], Task]], Callable[[ConfigDict], Task]]:
+    """Declares a task's settings, for a function that builds the task from them.
+
+    The decorated function takes a config. Its fields are then checked before any work starts,
+    listed by `rmdc configs`, and open to `--config.FIELD` even where the config file omits them.
+    """
+
+    def decorate(build: Callable[[Declared], Task]) -> Callable[[ConfigDict], Task]:
+        @functools.wraps(build)
+        def from_config(config: ConfigDict) -> Task:
+            return build(settings.read(config))
+
+        from_config.settings = settings  # type: ignore[attr-defined]
+        return from_config
+
+    return decorate
 
 
 def build(config: ConfigDict) -> Task:
     """Calls the "module:function" that `config.task` names, looking last in the working folder."""
-    configs.import_from_working_folder()
-    try:
-        builder = pkgutil.resolve_name(config.task)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import the task {config.task!r}: {error}") from None
-    return builder(config)
+    if not isinstance(task := builder_of(config.task)(config), Task):
+        raise InputError(f"the task {config.task} returned a {type(task).__name__}, not a Task")
+    return task

@@ -126,6 +126,11 @@ def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
         )
 
 
+def begun(workdir: Workdir) -> dict[str, Any] | None:
+    """Returns the config.json of the run in the folder, if that run has any results."""
+    return workdir.about() if workdir.config.exists() and workdir.has_results() else None
+
+
 def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
     """Whether it holds this very run, sealed. A broken seal is an error, even for more steps."""
     if not workdir.seal.exists():
@@ -136,11 +141,12 @@ def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
 
 
 def described(
-    workdir: Workdir, config: Mapping[str, Any], data: Mapping[str, Any], saved: int
+    workdir: Workdir, document: Mapping[str, Any], data: Mapping[str, Any], saved: int
 ) -> dict[str, Any]:
     """The config.json for a start from the checkpoint of step `saved`, which has the last word."""
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
-    fresh = {"format_version": FORMAT_VERSION, "started": now, "config": config, "data": data}
+    fresh = {"format_version": FORMAT_VERSION, "started": now, **document, "data": data}
+    config = document["config"]
     if not workdir.has_results():
         return fresh
     source = Workdir(workdir.checkpoint(saved)) if saved else workdir

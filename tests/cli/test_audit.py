@@ -86,7 +86,7 @@ def test_a_new_seal_does_not_hide_an_edit(run, audit, name, change, message):
 
 
 def test_only_a_replay_catches_other_weights_under_a_matching_hash(run, audit):
-    params, config = weights.read(run)
+    params, config = weights.read(run).params, weights.read(run).config
     params["linear"]["weight"] = -params["linear"]["weight"]
     other = weights.Weights(params, config)
     (run / weights.FILE_NAME).write_bytes(weights.to_bytes(other))

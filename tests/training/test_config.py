@@ -85,7 +85,7 @@ def test_a_variant_a_sibling_and_a_colon_in_the_folder(tmp_path):
 
 
 def test_a_stored_config_loads_as_it_was(config, tmp_path):
-    (tmp_path / "config.json").write_text(json.dumps({"config": configs.plain(config)}))
+    (tmp_path / "config.json").write_text(json.dumps(configs.as_document(config)))
     assert configs.load(str(tmp_path / "config.json")).to_dict() == config.to_dict()
 
 

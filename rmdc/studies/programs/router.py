@@ -21,7 +21,8 @@ def route(path: str | Path, motifs: Sequence[int], samples: int = 1, seed: int =
 
     Each has been through the exact solver.
     """
-    params, stored = weights.read(path)
+    found = weights.read(path)
+    params, stored = found.params, found.versioned_config
     if stored.get("task") != TASK:
         raise InputError(f"{path} is no model of program graphs; train --config=programs")
     config = ConfigDict(stored)

@@ -78,7 +78,8 @@ def build(config: ConfigDict) -> Task:
 
 def load(path: str | Path) -> Ruler:
     """The ruler of a work directory or a weights file: a source for `solve_with`."""
-    params, stored = weights.read(path)
+    found = weights.read(path)
+    params, stored = found.params, found.versioned_config
     if stored.get("task") != TASK:
         raise InputError(f"{path} holds weights of the task {stored.get('task')}, not a ruler's")
     config = ConfigDict(stored)

@@ -1,0 +1,32 @@
+"""What the shipped config files share."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from ml_collections import ConfigDict
+
+from rmdc.errors import InputError
+from rmdc.training.settings import RunSettings
+
+Variant = TypeVar("Variant")
+
+
+def config_of(settings: type[RunSettings], *changes: Mapping[str, Any]) -> ConfigDict:
+    """Returns a task's defaults as a config, with each mapping of dotted fields applied in turn."""
+    return changed(ConfigDict(settings.defaults()), *changes)
+
+
+def changed(config: ConfigDict, *changes: Mapping[str, Any]) -> ConfigDict:
+    """Sets dotted fields of a config, which may be options that it does not hold yet."""
+    with config.unlocked():
+        for fields in changes:
+            for field, value in fields.items():
+                config[field] = value
+    return config
+
+
+def chosen(variants: Mapping[str, Variant], name: str) -> Variant:
+    """Returns one of a config file's `VARIANTS`, which `rmdc configs` lists."""
+    if name not in variants:
+        raise InputError(f"the variants are {', '.join(variants)}, got {name!r}")
+    return variants[name]

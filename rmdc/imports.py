@@ -1,0 +1,100 @@
+"""Finds the user's code that a config or a flag names. Importing this needs no JAX."""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import operator
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rmdc.errors import InputError
+
+_NAME = r"(?!__)[^\W\d]\w*"
+_PATH = re.compile(rf"(__main__|{_NAME}(?:\.{_NAME})*):({_NAME}(?:\.{_NAME})*)")
+
+
+def attribute(path: str) -> Any:
+    """Returns what "module:attribute" names, without calling it.
+
+    The working folder is searched after the installed packages, so that a user's file cannot break
+    a library. If a package of the same name lacks the attribute, the user's file is taken.
+    """
+    if not (match := _PATH.fullmatch(path)):
+        raise InputError(f"cannot import {path!r}: write it as module:attribute")
+    name, get = match[1], operator.attrgetter(match[2])
+    search_working_folder()
+    own_file = Path(*name.split(".")).with_suffix(".py")
+    # Some standard modules act when they are imported, and none of them holds a part for rmdc.
+    is_standard = name.partition(".")[0] in sys.stdlib_module_names
+    try:
+        if not is_standard:
+            module = importlib.import_module(name)
+            if hasattr(module, match[2].partition(".")[0]) or not own_file.is_file():
+                return get(module)
+        if own_file.is_file():
+            return get(module_at(own_file.resolve()))
+    except InputError:
+        raise
+    except Exception as error:  # The module is the user's input, whatever it raises.
+        raise InputError(f"cannot import {path!r}{place_of(error, own_file)}: {error}") from None
+    raise InputError(f"{path} is in Python's standard library, which has nothing for rmdc to run")
+
+
+def search_working_folder() -> None:
+    """Puts the working folder at the end of the module search path."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+@contextlib.contextmanager
+def beside(file: Path) -> Iterator[None]:
+    """Lets a config file import the files beside it, even where a package has taken their name.
+
+    Only the names in its own import statements are affected, so that a user's `random.py` cannot
+    break a library that the config happens to import first.
+    """
+    search_working_folder()
+    folder, path = file.resolve().parent, sys.path
+    named = set(re.findall(r"^\s*(?:from|import) +(\w+)", file.read_text(), re.MULTILINE))
+    own = {name: folder / f"{name}.py" for name in named - {file.stem, *sys.stdlib_module_names}}
+    sys.path, taken = [*path, str(folder)], {}
+    try:
+        for name, sibling in own.items():
+            if sibling.is_file() and _file_of(name) != sibling:
+                taken[name] = sys.modules.get(name)
+                with beside(sibling):
+                    sys.modules[name] = module_at(sibling)
+        yield
+    finally:
+        sys.path = path
+        for name, module in taken.items():
+            sys.modules.pop(name, None)
+            sys.modules.update({name: module} if module else {})
+
+
+def _file_of(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin).resolve() if spec and spec.origin else None
+
+
+@functools.cache
+def module_at(file: Path) -> ModuleType:
+    """Imports a file under a name of its own, for when an installed package has taken its name."""
+    spec = importlib.util.spec_from_file_location(f"_rmdc_{len(sys.modules)}_{file.stem}", file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def place_of(error: Exception, file: Path) -> str:
+    """Returns ", line N" for the last line of `file` that led to the error, or ""."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename).resolve() == file.resolve()]
+    return f", line {lines[-1]}" if lines else ""
