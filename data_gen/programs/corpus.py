@@ -28,6 +28,8 @@ DUPLICATE = "duplicate"
 CURRICULUM_DRAWS = 6000
 # Of the standard library's graphs of up to 32 nodes, these leave over 512 to test on.
 _TEST, _VALIDATION = 0.15, 0.07
+HELD_OUT_SHARES = {"test": _TEST, "validation": _VALIDATION}
+SHARE_TOLERANCE = 1.5  # A held-out split may be this many times its share, or this much smaller.
 # Not every installation has the tests, and what is installed beside the library is not part of it.
 _NOT_LIBRARY = ("test", "tests", "idle_test", "site-packages", "dist-packages")
 
@@ -78,21 +80,30 @@ def load(name: str = "python", max_nodes: int = 32, min_nodes: int = 4) -> Corpu
 def assign_splits(graphs: Sequence[Graph]) -> list[str]:
     """A split for one graph of each shape, and DUPLICATE for the others.
 
-    The one is chosen at random, so that no split collects the common shapes.
+    The one is chosen at random, so that no split collects the common shapes. A source file goes
+    whole to one split.
     """
     order = sorted(range(len(graphs)), key=lambda number: _lot(graphs[number]))
     kept = set({graphs[number].shape: number for number in order}.values())
-    counts = Counter(graphs[number].file for number in kept)
-    split_of, filled = {}, Counter[str]()
-    for place, file in enumerate(sorted(counts, key=_lot)):
-        split = "train"  # The first file trains, so that a corpus of one file has a use.
-        if place and filled["test"] < _TEST * len(kept):
-            split = "test"
-        elif place and filled["validation"] < _VALIDATION * len(kept):
-            split = "validation"
-        split_of[file] = split
-        filled[split] += counts[file]
+    split_of = _split_files(Counter(graphs[number].file for number in kept))
     return [split_of[g.file] if number in kept else DUPLICATE for number, g in enumerate(graphs)]
+
+
+def _split_files(sizes: Counter[str]) -> dict[str, str]:
+    """Files fill the held-out splits in a random order, but one that is far too large trains."""
+    first, *others = sorted(sizes, key=_lot) or [""]
+    split_of = dict.fromkeys([first, *others], "train")
+    for split, share in HELD_OUT_SHARES.items():
+        wanted, filled = share * sizes.total(), 0
+        for file in others:
+            fits = filled < wanted and filled + sizes[file] <= SHARE_TOLERANCE * wanted
+            if fits and split_of[file] == "train":
+                split_of[file] = split
+                filled += sizes[file]
+        training = [file for file in split_of if split_of[file] == "train"]
+        if not filled and len(training) > 1:
+            split_of[min(training, key=sizes.__getitem__)] = split
+    return split_of
 
 
 def ambiguity(graphs: Iterable[Graph]) -> Ambiguity:

@@ -1,5 +1,6 @@
 """Turns the methods in source files into graphs. The code is parsed, and never run."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Collection, Iterator
@@ -70,12 +71,42 @@ def from_source(
     source: str, language: str, file: str = "", max_nodes: int = 128
 ) -> Iterator[Graph | Skipped]:
     """Every method, nested ones too, in the order of the text, named as in `Class.method`."""
-    parser, find_scopes = _parser(language)
-    root = parser.parse(source.encode()).root_node
-    if root.has_error:  # What tree-sitter recovers around an error may be cut short.
-        yield Skipped(file, _first_error(root).start_point.row + 1, "", "syntax error", "")
+    root = _parser(language)[0].parse(source.encode()).root_node
+    # What tree-sitter recovers around an error may be cut short, so none of it is used.
+    if not root.has_error:
+        yield from _methods(root, language, file, max_nodes)
+    elif language == "python":
+        yield from _one_by_one(source, file, max_nodes)
+    else:
+        line = _first_error(root).start_point.row + 1
+        yield Skipped(file, line, "", "syntax error", "or valid Ruby that tree-sitter cannot parse")
+
+
+def _one_by_one(source: str, file: str, max_nodes: int) -> Iterator[Graph | Skipped]:
+    """tree-sitter rejects some valid Python, so Python's own parser finds the functions."""
+    try:
+        functions = list(python_rules.functions(source))
+    except (SyntaxError, ValueError) as error:  # The second is for a null byte.
+        line = getattr(error, "lineno", None) or 1
+        yield Skipped(file, line, "", "syntax error", error.args[0])
         return
-    rules = _RULES[language]
+    except (RecursionError, MemoryError):
+        yield Skipped(file, 1, "", "too deep", "for Python's own parser")
+        return
+    for name, line, spellings in functions:
+        roots = (_parser("python")[0].parse(each.encode()).root_node for each in spellings)
+        if root := next((root for root in roots if not root.has_error), None):
+            found = next(_methods(root, "python", file, max_nodes))
+            if isinstance(found, Graph):
+                yield dataclasses.replace(found, name=name, line=line)
+            else:
+                yield found._replace(name=name, line=line)
+        else:
+            yield Skipped(file, line, name, "parser fault", "tree-sitter rejects this valid Python")
+
+
+def _methods(root: "Node", language: str, file: str, max_nodes: int) -> Iterator[Graph | Skipped]:
+    rules, (_, find_scopes) = _RULES[language], _parser(language)
     around: list[Node] = []
     for node in sorted(find_scopes(root).get("scope", []), key=lambda node: node.start_byte):
         while around and around[-1].end_byte <= node.start_byte:

@@ -1,6 +1,7 @@
 """Python's syntax as motifs. Docstrings, comments and type annotations are left out."""
 
 import ast
+import contextlib
 import functools
 import warnings
 from collections.abc import Iterator
@@ -62,6 +63,30 @@ _RENAMED = {
     "case_clause": (CONDITION, "when"),
     "for_in_clause": (LOOP, "each"),
 }
+
+
+def functions(source: str) -> Iterator[tuple[str, int, Iterator[str]]]:
+    """Yields each function's dotted name, its line, and programs that hold that function alone.
+
+    The first program has the function as it was written, and the second as Python lays it out.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        waiting: list[tuple[ast.AST, str]] = [(ast.parse(source), "")]
+    lines = source.split("\n")
+
+    def spellings(node: ast.stmt) -> Iterator[str]:
+        header = "if True:\n" if node.col_offset else ""
+        yield header + "\n".join(lines[node.lineno - 1 : node.end_lineno])
+        with contextlib.suppress(RecursionError, ValueError):
+            yield ast.unparse(node)
+
+    while waiting:
+        node, name = waiting.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            name = f"{name}.{node.name}".lstrip(".")
+            if not isinstance(node, ast.ClassDef):
+                yield name, node.lineno, spellings(node)
+        waiting += [(child, name) for child in ast.iter_child_nodes(node)][::-1]
 
 
 def method(node: "Node", lower: Lower) -> Tree:

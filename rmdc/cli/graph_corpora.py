@@ -58,6 +58,15 @@ def extract(options: flags.FlagValues, folder: str) -> int:
     counts = Counter(splits)
     parts = ", ".join(f"{counts[split]:,} {split}" for split in (*corpus.SPLITS, corpus.DUPLICATE))
     _log.info("%s", f"Files: {len(sources):,}. Graphs: {len(graphs):,} ({parts}).")
+    kept = len(graphs) - counts[corpus.DUPLICATE]
+    for split, wanted in corpus.HELD_OUT_SHARES.items():
+        share = counts[split] / kept
+        if not wanted / corpus.SHARE_TOLERANCE <= share <= wanted * corpus.SHARE_TOLERANCE:
+            _log.warning(
+                "%s",
+                f"The {split} split has {share:.0%} of the graphs in place of {wanted:.0%}, "
+                "because a source file is never divided. More files would even that out.",
+            )
     return 0
 
 

@@ -1,14 +1,12 @@
 """The actions of `rmdc graph` on one program."""
 
 import dataclasses
-import json
 import logging
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from absl import flags
 
@@ -18,7 +16,7 @@ from rmdc.data_gen.programs.extraction import Skipped
 from rmdc.data_gen.programs.graph import MOST_NODES, MOTIFS, Graph
 from rmdc.errors import InputError
 from rmdc.evidence.tables import printable
-from rmdc.studies.programs import picture
+from rmdc.studies.programs import json_values, picture
 
 _log = logging.getLogger(__name__)
 
@@ -94,36 +92,17 @@ def _best(bill: Graph, drawn: Sequence[Graph]) -> Graph:
 
 
 def run(options: flags.FlagValues, path: str, *arguments: str) -> int:
-    values = [_argument(argument) for argument in arguments]
+    values = [json_values.parse(argument) for argument in arguments]
     with open_output(options.output, [path]) as stream:
         library = _read(path)
         graph = _chosen(library, options.name, path)
         try:
             value = interpreter.run(graph, values, options.steps, library).value
-            text = json.dumps(value, default=_as_list)
-        except (InputError, TypeError) as error:  # The second: what JSON cannot hold.
+            text = json_values.dumps(value)
+        except InputError as error:
             raise InputError(printable(f"cannot run {_title(graph) or path}: {error}")) from None
         stream.write(f"{text}\n".encode())
     return 0
-
-
-def _argument(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        raise InputError(
-            f"the argument {text!r:.60} is not JSON; write as in 10, true, '\"text\"' or '[1, 2]'"
-        ) from None
-
-
-def _as_list(value: Any) -> list[Any]:
-    if not isinstance(value, set | range):
-        raise TypeError("its result holds a function or a lazy sequence, which JSON cannot")
-    return (
-        sorted(value, key=lambda item: (type(item).__name__, item))
-        if type(value) is set
-        else [*value]
-    )
 
 
 def _read(path: str) -> list[Graph]:

@@ -47,6 +47,42 @@ def test_from_a_folder_to_a_value(rmdc):
     assert len(rmdc("extract", "src", "--language=ruby").out.splitlines()) == 1
 
 
+@pytest.mark.parametrize(
+    ("expression", "printed"),
+    [
+        ("{1: (2, 3), None: range(2), 'a': 1.5}", '{"1": [2, 3], "null": [0, 1], "a": 1.5}'),
+        ("{(10, 'a'), (2, 1), (2, 'b'), 3}", '[3, [2, 1], [2, "b"], [10, "a"]]'),
+    ],
+)
+def test_a_result_is_strict_json(rmdc, expression, printed):
+    Path("f.py").write_text(f"def f():\n    return {expression}")
+    assert rmdc("run", "f.py").out == f"{printed}\n"
+
+
+@pytest.mark.parametrize(
+    ("expression", "named"),
+    [
+        ("[1e308 * 10]", "the number inf"),
+        ("{1e308 * 10 - 1e308 * 10: 1}", "the number nan"),
+        ("[{1: 2, '1': 3}]", 'two keys that are both written "1"'),
+        ("{None: 2, 'null': 3}", 'both written "null"'),
+        ("{(1, 2): 3}", "a sequence as a key, (1, 2)"),
+        ("(-1) ** 0.5", "the complex number"),
+        ("[f]", "holds a function"),
+        ("zip([1], [2])", "a lazy sequence"),
+    ],
+)
+def test_a_result_that_json_cannot_hold_is_named(rmdc, expression, named):
+    Path("f.py").write_text(f"def f():\n    return {expression}")
+    out, err = rmdc("run", "f.py", code=2)
+    assert named in err and not out
+
+
+def test_a_corpus_of_too_few_files_is_called_uneven(rmdc):
+    err = rmdc("extract", "src/many.py").err
+    assert "The test split has 0% of the graphs in place of 15%" in err
+
+
 def test_generate_show_and_check(rmdc):
     generated = rmdc("generate", "--count=3", "--max_nodes=12").out
     assert rmdc("check", "-", stdin=generated).out == "lawful: 3 of 3\n"
@@ -87,6 +123,9 @@ def test_route_overrules_samples_that_do_not_fit_the_literals(rmdc, monkeypatch)
         ("run src/many.py", "choose one with --name: gcd (many.py:2)"),
         ("run src/many.py --name=nothing", "0 graphs named 'nothing'"),
         ("run src/fib.py ten", "not JSON"),
+        ("run src/fib.py NaN", "the number nan"),
+        ("run src/fib.py [1e999]", "the number inf"),
+        ('run src/fib.py {"a":1,"a":2}', "two keys"),
         ("run src/fib.py 40 --steps=1000 --output=new", "limit of 1,000 steps"),
         ("route Boundary Message", "needs --workdir"),
         ("route Boundary,Mesage --workdir=run", "'Mesage' is not a motif"),

@@ -40,6 +40,25 @@ def test_splits_share_no_file_and_no_shape(tmp_path):
     assert small.test == tuple(graph for graph in loaded.test if len(graph) <= 12)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_large_file_does_not_swallow_a_held_out_split(seed):
+    sizes = [118, 40, 14, 14, 12, 10, 6, 4]
+    owners = [f"{seed}/{file}.py" for file, size in enumerate(sizes) for _ in range(size)]
+    distinct = {graph.shape: graph for graph in GRAPHS}.values()
+    graphs = [dataclasses.replace(g, file=file) for file, g in zip(owners, distinct, strict=False)]
+    splits = corpus.assign_splits(graphs)
+    assert 0.1 < splits.count("test") / sum(sizes) <= 0.225
+    assert 0 < splits.count("validation") / sum(sizes) <= 0.105
+
+
+def test_three_files_give_three_splits_and_the_largest_trains():
+    distinct = {graph.shape: graph for graph in GRAPHS}.values()
+    owners = "a" * 30 + "b" * 31 + "c" * 32
+    graphs = [dataclasses.replace(g, file=file) for file, g in zip(owners, distinct, strict=False)]
+    splits = corpus.assign_splits(graphs)
+    assert [splits.count(split) for split in corpus.SPLITS] == [32, 31, 30]
+
+
 @pytest.mark.parametrize(
     ("second", "what"),
     [(dataclasses.replace(GRAPHS[0], file="other.py"), "graph"), (GRAPHS[60], "source file")],

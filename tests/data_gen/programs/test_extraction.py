@@ -101,6 +101,31 @@ def test_what_is_skipped_is_named(tmp_path, name, content, reason, line):
 
 
 @pytest.mark.parametrize(
+    ("tripping", "tidy"),
+    [("xs[i +\n1]", "xs[i + 1]"), ("(xs.\n  pop)(i)", "xs.pop(i)"), ("(i *  # Why.\n2)", "i * 2")],
+)
+def test_valid_python_that_tree_sitter_rejects_loses_nothing(tripping, tidy):
+    source = (
+        "class A:\n    @d\n    def pick(xs, i):\n        if xs:\n            return {}\n"
+        "    def other(x):\n        def inner(): return 0x10\n"
+        "        if x: pass\n        else:\n            if inner(): pass\n"
+        "def twice(n):\n    return n * 2\n"
+    )
+    found, expected = graphs(source.format(tripping)), graphs(source.format(tidy))
+    assert [each.line for each in found] == [3, 7, 8, 12]
+    assert [(g.name, g.shape, g.literals) for g in found] == [
+        (g.name, g.shape, g.literals) for g in expected
+    ]
+
+
+def test_a_function_that_tree_sitter_never_accepts_is_lost_alone_and_the_parser_blamed():
+    skip, kept = extraction.from_source(
+        "def f(x):\n    return x[*(a or b)], *-x\ndef g(): 1", "python"
+    )
+    assert (skip.name, skip.reason, kept.name) == ("f", "parser fault", "g")
+
+
+@pytest.mark.parametrize(
     "content",
     [
         "\ufeff\ndef f():\r\n\treturn '''é\r\n'''\r\n".encode(),
