@@ -1,1 +1,1 @@
-"""Programs as graphs of six motifs: extraction, corpora, the laws, solvers and an interpreter."""
+"""Programs as graphs of six motifs: extracting them from source code, and corpora of them."""

@@ -1,6 +1,7 @@
 """The `rmdc` command: picks a command, parses its flags, and turns errors into exit codes.
 
-A command is a module `rmdc/cli/<name>.py` with an entry in `COMMANDS`. It has:
+A command is a module with a line in `COMMANDS`: a file of this folder, or a study's `command`.
+It has:
 
 - a docstring, which is its help; the flags are listed after it.
 - `define_flags(flag_values)`, which calls `flags.DEFINE_*(..., flag_values=flag_values)`.
@@ -28,21 +29,22 @@ from absl import flags
 from rmdc.cli import cache
 from rmdc.errors import InputError
 
+# Each command's module below `rmdc`, and its summary.
 COMMANDS = {
-    "solve": "Solve puzzles with the model, with exact search, or with both.",
-    "generate": "Generate puzzles and their solutions.",
-    "train": "Train a model, or resume its training, then evaluate it.",
-    "launch": "Run a sweep of arms and seeds, here or on a cluster.",
-    "eval": "Measure a model on held-out puzzles or on your files.",
-    "score": "Grade another system's predictions by the rules.",
-    "gate": "Register a hypothesis before its runs, and judge it after them.",
-    "compare": "Set runs side by side, with paired tests.",
-    "report": "Write one HTML page for a run or a sweep.",
-    "audit": "Check a run and replay its evaluation, or check this installation.",
-    "families": "Set runs on graph families beside their exact figures.",
-    "graph": "Extract, route, draw and run program graphs.",
-    "ruler": "Plot a learned ruler's calibration, or give its recovery ratio.",
-    "bench": "Time the kernels and the model on this machine.",
+    "solve": ("cli.solve", "Solve puzzles with the model, with exact search, or with both."),
+    "generate": ("cli.generate", "Generate puzzles and their solutions."),
+    "train": ("cli.train", "Train a model, or resume its training, then evaluate it."),
+    "launch": ("cli.launch", "Run a sweep of arms and seeds, here or on a cluster."),
+    "eval": ("cli.eval", "Measure a model on held-out puzzles or on your files."),
+    "score": ("cli.score", "Grade another system's predictions by the rules."),
+    "gate": ("cli.gate", "Register a hypothesis before its runs, and judge it after them."),
+    "compare": ("cli.compare", "Set runs side by side, with paired tests."),
+    "report": ("cli.report", "Write one HTML page for a run or a sweep."),
+    "audit": ("cli.audit", "Check a run and replay its evaluation, or check this installation."),
+    "families": ("studies.graph_generation.command", "Tabulate runs on graph families."),
+    "graph": ("studies.programs.command", "Extract, route, draw and run program graphs."),
+    "ruler": ("cli.ruler", "Plot a learned ruler's calibration, or give its recovery ratio."),
+    "bench": ("cli.bench", "Time the kernels and the model on this machine."),
 }
 BAD_INPUT = 2
 
@@ -90,7 +92,7 @@ def _dispatch(argv: list[str]) -> int:
 
     if name == "solve":  # It calls no BLAS, whose idle threads would spin on the search's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    command = importlib.import_module(f"rmdc.cli.{name}")
+    command = importlib.import_module(f"rmdc.{COMMANDS[name][0]}")
     flag_values = flags.FlagValues()
     command.define_flags(flag_values)
     if "--help" in rest or "-h" in rest:
@@ -116,7 +118,7 @@ def _hint(word: str, choices: Iterable[str]) -> str:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
     return (
         "Small models that reason under hard constraints, checked by an exact verifier.\n\n"
         f"Usage: rmdc COMMAND [FLAGS]\n\nCommands:\n{commands}\n\n"

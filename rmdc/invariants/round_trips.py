@@ -8,10 +8,11 @@ import numpy as np
 
 from rmdc.data_gen import addition, reading, text
 from rmdc.data_gen.molecules import encoding
-from rmdc.data_gen.programs import arrays, curriculum, files
+from rmdc.data_gen.programs import curriculum, files
 from rmdc.data_gen.reading import symbols
 from rmdc.evidence import custody
 from rmdc.invariants import cases
+from rmdc.studies.programs import arrays
 from rmdc.training import weights
 
 # Aromatic rings, with and without a hydrogen on the nitrogen; charges; a cage; a triple bond.

@@ -10,8 +10,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from rmdc.data_gen import addition
 from rmdc.diffusion import objectives, token_sampler, tokens
-from rmdc.nets.columns import ColumnNetwork
 from rmdc.nets.sequence import SequenceTransformer
+from rmdc.studies.addition.network import ColumnNetwork
 from rmdc.training.task import Metrics, Params
 
 CHUNK = 50  # Problems decoded at once.

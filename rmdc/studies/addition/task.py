@@ -9,9 +9,9 @@ from rmdc.data_gen import addition
 from rmdc.diffusion import tokens
 from rmdc.errors import InputError
 from rmdc.nets import sequence
-from rmdc.nets.columns import ColumnNetwork
 from rmdc.studies.addition import evaluation
 from rmdc.studies.addition.model import Model
+from rmdc.studies.addition.network import ColumnNetwork
 from rmdc.training.task import Task
 
 MOST_DIGITS = 1000

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray, PyTree
 
 from rmdc.boards.marks import IMPOSSIBLE
 from rmdc.diffusion import objectives, token_sampler, tokens
-from rmdc.nets.small_graphs import PairNetwork
+from rmdc.studies.graph_generation.network import PairNetwork
 from rmdc.training.task import Metrics, Params
 
 CHUNK = 64  # Rows decoded at once. It keeps the states in a CPU's cache.

@@ -9,8 +9,8 @@ from ml_collections import ConfigDict
 from rmdc.diffusion import objectives, token_sampler
 from rmdc.errors import InputError
 from rmdc.nets import sequence
-from rmdc.nets.small_graphs import PairNetwork
 from rmdc.studies.graph_generation.model import Decoder, Model
+from rmdc.studies.graph_generation.network import PairNetwork
 
 HELD_OUT = ("validation", "test")
 _CHOICES = {

@@ -1,1 +1,1 @@
-"""Routing a bill of materials to a program graph."""
+"""Program graphs: the models that draw their edges, the laws, solvers and an interpreter."""

@@ -9,13 +9,12 @@ import scipy
 from jaxtyping import Bool, Real
 from ml_collections import ConfigDict
 
-from rmdc.data_gen.programs import arrays, laws
 from rmdc.data_gen.programs.graph import NONE, PAD
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimate
-from rmdc.studies.programs import models, sampler, scoring
+from rmdc.studies.programs import arrays, laws, models, sampler, scoring
 from rmdc.studies.programs.data import Batch, Data
 from rmdc.studies.programs.models import Given, Shape
 from rmdc.studies.programs.sampler import Request

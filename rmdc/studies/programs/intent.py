@@ -6,10 +6,12 @@ from collections import defaultdict
 from typing import Any
 
 from rmdc import extras
-from rmdc.data_gen.programs import files, fitting, operations
+from rmdc.data_gen.programs import files
 from rmdc.data_gen.programs.graph import MOTIFS, Graph
 from rmdc.errors import InputError
+from rmdc.studies.programs import fitting
 from rmdc.studies.programs.endpoint import Endpoint
+from rmdc.studies.programs.interpreter import operations
 
 ATTEMPTS = 3
 LARGEST = 128

@@ -9,13 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from rmdc.data_gen.programs.graph import MOTIFS, PAD
-from rmdc.diffusion import flow
-from rmdc.nets import links as linking
-from rmdc.nets.axial import AxialTransformer
-from rmdc.nets.edge_list import EdgeListDecoder
-from rmdc.nets.links import KINDS, Allowed, Choices, Links, Nodes, Present
-from rmdc.nets.node_encoder import NodeEncoder
-from rmdc.nets.pairs import LinkScorer
+from rmdc.studies.programs import flow
+from rmdc.studies.programs import links as linking
+from rmdc.studies.programs.layers import AxialTransformer, EdgeListDecoder, LinkScorer, NodeEncoder
+from rmdc.studies.programs.links import KINDS, Allowed, Choices, Links, Nodes, Present
 
 _CERTAIN = 30.0  # Added to the logit of a link that is given.
 

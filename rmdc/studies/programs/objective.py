@@ -7,10 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from rmdc.diffusion import flow
-from rmdc.nets import links as linking
-from rmdc.nets.links import Links
-from rmdc.studies.programs import models, structure
+from rmdc.studies.programs import flow, models, structure
+from rmdc.studies.programs import links as linking
+from rmdc.studies.programs.links import Links
 from rmdc.studies.programs.models import DiT, EdgeList, Given, Shape
 from rmdc.training.task import Metrics, Params
 

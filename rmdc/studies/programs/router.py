@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from rmdc.data_gen.programs import arrays
 from rmdc.data_gen.programs.graph import MOTIFS, Graph
 from rmdc.errors import InputError
-from rmdc.studies.programs import sampler, scoring
+from rmdc.studies.programs import arrays, sampler, scoring
 from rmdc.studies.programs.models import Shape
 from rmdc.training import weights
 

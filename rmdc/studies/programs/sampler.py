@@ -10,10 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from ml_collections import ConfigDict
 
-from rmdc.diffusion import flow, ode
-from rmdc.nets import links as linking
-from rmdc.nets.links import KINDS, Links
-from rmdc.studies.programs import structure
+from rmdc.studies.programs import flow, structure
+from rmdc.studies.programs import links as linking
+from rmdc.studies.programs.links import KINDS, Links
 from rmdc.studies.programs.models import DiT, EdgeList, Given, Shape
 from rmdc.training.task import Params
 
@@ -91,7 +90,7 @@ def _flow(
         return pushed * (1 - request.clamped)
 
     start, last = jnp.where(request.clamped, 1, temperature * request.noise), 1 - 1 / steps
-    state = ode.integrate(velocity, start, last, jnp.maximum(steps - 1, 1), method)
+    state = flow.integrate(velocity, start, last, jnp.maximum(steps - 1, 1), method)
     return jnp.maximum(flow.destination(velocity(state, last), state, last) * allowed, given.known)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Float
 
-from rmdc.data_gen.programs import solver
-from rmdc.data_gen.programs.arrays import Matrix, Motifs
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, MOTIFS, NONE, PAD
+from rmdc.studies.programs import solver
+from rmdc.studies.programs.arrays import Matrix, Motifs
 from rmdc.studies.programs.trees import directed
 
 Scores = Float[np.ndarray, " graphs"]

@@ -4,18 +4,16 @@ import math
 
 from ml_collections import ConfigDict
 
-from rmdc.data_gen.programs import solver
-from rmdc.diffusion import ode
 from rmdc.errors import InputError
 from rmdc.evidence.fields import flattened
-from rmdc.studies.programs import data, harness, models, structure
+from rmdc.studies.programs import data, flow, harness, models, solver, structure
 
 MOST_NODES = 256
 _CHOICES = {
     "model.name": models.MODELS,
     "model.predicts": ("clean", "velocity"),
     "data.degrees": data.HINTS,
-    "decoder.method": ode.METHODS,
+    "decoder.method": flow.METHODS,
     "decoder.solver": solver.METHODS,
     "decoder.bias": ("none", *structure.BIASES),
     "decoder.seeding": harness.SEEDINGS,

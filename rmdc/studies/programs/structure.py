@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from rmdc.data_gen.programs.graph import CONDITION, DATA, EXECUTION, LOOP, PAD
-from rmdc.nets.links import Links
+from rmdc.studies.programs.links import Links
 
 BIASES = ("edge_count", "in_degree", "out_degree")
 Degrees = Float[Array, "batch node"]

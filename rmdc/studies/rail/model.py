@@ -14,9 +14,8 @@ from rmdc.data_gen.rail.algebra import NO_ROOT, Schedule, Sizes, State, Status, 
 from rmdc.data_gen.rail.language import INTEGER, Command, Vocabulary, Word, World
 from rmdc.data_gen.rail.queries import Query
 from rmdc.data_gen.rail.rectangles import Source
-from rmdc.nets.rail_compiler import Compiled, Compiler, Graph
-from rmdc.nets.rail_readers import Packet, QueryReader, WorldReader
 from rmdc.studies.rail.boundary import Reading, System
+from rmdc.studies.rail.networks import Compiled, Compiler, Graph, Packet, QueryReader, WorldReader
 from rmdc.studies.rail.registry import Registry
 from rmdc.training.task import Params
 

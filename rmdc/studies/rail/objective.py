@@ -10,9 +10,9 @@ from jaxtyping import Array, Float, Integer
 from rmdc.data_gen.rail import algebra
 from rmdc.data_gen.rail.algebra import Schedule
 from rmdc.data_gen.rail.rectangles import Episodes
-from rmdc.nets.rail_readers import Packet
 from rmdc.studies.rail import model as models
 from rmdc.studies.rail.boundary import Reading
+from rmdc.studies.rail.networks import Packet
 from rmdc.training.task import Metrics, Params
 
 SELECTOR_LOSSES = ("plain", "adjusted", "balanced")

@@ -9,10 +9,10 @@ from ml_collections import ConfigDict
 from rmdc.data_gen.rail import rectangles
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
-from rmdc.nets.rail_compiler import SELECTORS
 from rmdc.studies.rail import audit, evaluation, objective, registry
 from rmdc.studies.rail.data import Data
 from rmdc.studies.rail.model import Model
+from rmdc.studies.rail.networks import SELECTORS
 from rmdc.training.task import Metrics, Params, Task
 
 _LEAST = {

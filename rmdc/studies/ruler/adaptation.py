@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import Board
 from rmdc.boards.recurrence import Groups
-from rmdc.nets.gram import Bits, Latent, State
+from rmdc.studies.ruler.gram import Bits, Latent, State
 from rmdc.studies.ruler.inference import Ruler, prior_draw, scores_of
 from rmdc.studies.ruler.network import Network
 from rmdc.studies.ruler.search import Boards

@@ -13,7 +13,7 @@ from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import reset
 from rmdc.boards.recurrence import Groups
 from rmdc.kernels.problem import Problem
-from rmdc.nets.gram import Latent, State
+from rmdc.studies.ruler.gram import Latent, State
 from rmdc.studies.ruler.network import Network
 from rmdc.studies.ruler.search import Boards, Scores
 

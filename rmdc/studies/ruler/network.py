@@ -13,8 +13,8 @@ from rmdc.boards.marks import EXCLUDED, Board, marks_of
 from rmdc.boards.recurrence import Groups
 from rmdc.errors import InputError
 from rmdc.kernels.problem import PADDING
-from rmdc.nets import gram
-from rmdc.nets.gram import Bits, Latent, State
+from rmdc.studies.ruler import gram
+from rmdc.studies.ruler.gram import Bits, Latent, State
 
 NOISES = ("none", "posterior", "prior")
 

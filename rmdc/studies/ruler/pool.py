@@ -11,8 +11,8 @@ from jaxtyping import Array, Int32, PRNGKeyArray
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import reset, select
 from rmdc.boards.recurrence import Groups
-from rmdc.nets.gram import Latent
 from rmdc.studies.ruler.data import Labelled
+from rmdc.studies.ruler.gram import Latent
 from rmdc.studies.ruler.network import Network
 from rmdc.training.task import Metrics
 

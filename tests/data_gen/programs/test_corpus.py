@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from rmdc.data_gen.programs import corpus, curriculum, files, laws
+from rmdc.data_gen.programs import corpus, curriculum, files
 from rmdc.errors import InputError
+from rmdc.studies.programs import laws
 from tests.data_gen.programs.samples import FIBONACCI, PYTHON, graph
 
 # Small, so that many are duplicates.

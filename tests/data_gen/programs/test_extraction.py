@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from rmdc.data_gen.programs import extraction, files, laws, tree
+from rmdc.data_gen.programs import extraction, files, tree
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, MOTIFS, Graph
+from rmdc.studies.programs import laws
 from tests.data_gen.programs.samples import FIBONACCI, PYTHON, graph, graphs
 
 UNUSUAL_PYTHON = """

@@ -6,11 +6,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from rmdc.data_gen.programs import arrays, curriculum
+from rmdc.data_gen.programs import curriculum
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, Edge, Graph
 from rmdc.errors import InputError
-from rmdc.nets import links as linking
-from rmdc.studies.programs import data, models, scoring, structure
+from rmdc.studies.programs import arrays, data, models, scoring, structure
+from rmdc.studies.programs import links as linking
 from rmdc.studies.programs.trees import Tree, padded
 
 GRAPHS = [curriculum.generate(0, index, 16) for index in range(20)]

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 import pytest
 
-from rmdc.data_gen.programs import corpus, laws
+from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.programs.graph import CONDITION, PAD
 from rmdc.errors import InputError
 from rmdc.evidence import gates
-from rmdc.studies.programs import models, router, sampler
+from rmdc.studies.programs import laws, models, router, sampler
 from rmdc.studies.programs.data import Data
 from rmdc.studies.programs.trees import padded
 from rmdc.training import config as configs

@@ -10,10 +10,10 @@ from rmdc.configs import rail
 from rmdc.data_gen.rail import rectangles
 from rmdc.errors import InputError
 from rmdc.evidence import gates
-from rmdc.nets.rail_compiler import straight_through
 from rmdc.studies.rail import evaluation, objective, task
 from rmdc.studies.rail.data import Data
 from rmdc.studies.rail.model import Model
+from rmdc.studies.rail.networks import straight_through
 from rmdc.training import config as configs
 from rmdc.training import run, sweep, weights
 

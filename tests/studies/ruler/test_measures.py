@@ -3,8 +3,8 @@ import pytest
 import scipy
 
 from rmdc.cli.main import main
-from rmdc.nets.gram import Gaussian
 from rmdc.studies.ruler import order, probe
+from rmdc.studies.ruler.gram import Gaussian
 from tests.evidence import synthetic
 
 

@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rmdc.nets.small_graphs import PairNetwork, two_step_paths
+from rmdc.studies.graph_generation.network import PairNetwork, two_step_paths
 
 NODES, PAIRS = 5, np.triu_indices(5, 1)
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from absl import flags
 
 from rmdc.cli.output import open_output
-from rmdc.data_gen.programs import extraction, files, fitting, interpreter, laws
+from rmdc.data_gen.programs import extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
 from rmdc.data_gen.programs.graph import MOST_NODES, MOTIFS, Graph
 from rmdc.errors import InputError
 from rmdc.evidence.tables import printable
-from rmdc.studies.programs import json_values, picture
+from rmdc.studies.programs import fitting, interpreter, laws, picture
+from rmdc.studies.programs.interpreter import json_values
 
 _log = logging.getLogger(__name__)
 

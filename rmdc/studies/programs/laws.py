@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Bool
 
-from rmdc.data_gen.programs.arrays import Matrix, Motifs, from_arrays
 from rmdc.data_gen.programs.graph import (
     BOUNDARY,
     CONDITION,
@@ -17,6 +16,7 @@ from rmdc.data_gen.programs.graph import (
     Edge,
     Graph,
 )
+from rmdc.studies.programs.arrays import Matrix, Motifs, from_arrays
 
 LAWS = {
     1: "at most one EXECUTION edge leaves a node, or two with distinct indices a Condition or Loop",

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from rmdc.data_gen.programs import laws
 from rmdc.data_gen.programs.graph import (
     BOUNDARY,
     CONDITION,
@@ -16,6 +15,7 @@ from rmdc.data_gen.programs.graph import (
 )
 from rmdc.data_gen.programs.tree import Tree, from_graph
 from rmdc.errors import InputError
+from rmdc.studies.programs import laws
 
 
 class Operation(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rmdc.data_gen.programs.budget import (
+from rmdc.studies.programs.interpreter.machine import (
     Budget,
     Stopped,
     require_bits,

@@ -5,10 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
-from rmdc.data_gen.programs import arrays, curriculum, fitting, laws, operations, solver
+from rmdc.data_gen.programs import curriculum
 from rmdc.data_gen.programs.graph import BOUNDARY, CHAINING, MESSAGE, PAD, STATE
 from rmdc.data_gen.programs.tree import Tree, to_graph
 from rmdc.errors import InputError
+from rmdc.studies.programs import arrays, fitting, laws, solver
+from rmdc.studies.programs.interpreter import operations
 from tests.data_gen.programs.samples import PYTHON, graph, graphs
 
 GRAPHS = [curriculum.generate(0, index) for index in range(24)]

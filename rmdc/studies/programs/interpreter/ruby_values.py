@@ -5,8 +5,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rmdc.data_gen.programs.budget import Stopped, within_limits
-from rmdc.data_gen.programs.python_values import PythonValues
+from rmdc.studies.programs.interpreter.machine import Stopped, within_limits
+from rmdc.studies.programs.interpreter.python_values import PythonValues
 
 _NUMBERS = (int, float)
 _ORDER = ("<", "<=", ">", ">=")

@@ -13,12 +13,13 @@ from absl import flags
 
 from rmdc.cli.output import open_output
 from rmdc.cli.progress import progress
-from rmdc.data_gen.programs import arrays, corpus, curriculum, extraction, files
+from rmdc.data_gen.programs import corpus, curriculum, extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
 from rmdc.data_gen.programs.graph import Graph
 from rmdc.errors import InputError
 from rmdc.evidence.documents import to_json
 from rmdc.evidence.tables import printable
+from rmdc.studies.programs import arrays
 
 _NAMED = 20  # Skips of each reason that standard error names.
 _log = logging.getLogger(__name__)

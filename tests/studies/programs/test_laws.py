@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from rmdc.data_gen.programs import arrays, curriculum, laws
+from rmdc.data_gen.programs import curriculum
 from rmdc.data_gen.programs.graph import (
     BOUNDARY,
     CONDITION,
@@ -16,6 +16,7 @@ from rmdc.data_gen.programs.graph import (
     Edge,
     Graph,
 )
+from rmdc.studies.programs import arrays, laws
 
 
 def built(motifs, edges):

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from rmdc.data_gen.programs import machine
-from rmdc.data_gen.programs.budget import Stopped, within_limits
-from rmdc.data_gen.programs.machine import Scope, Work
-from rmdc.data_gen.programs.python_values import PythonValues
-from rmdc.data_gen.programs.ruby_values import Range
 from rmdc.data_gen.programs.tree import Tree
+from rmdc.studies.programs.interpreter import machine
+from rmdc.studies.programs.interpreter.machine import Scope, Stopped, Work, within_limits
+from rmdc.studies.programs.interpreter.python_values import PythonValues
+from rmdc.studies.programs.interpreter.ruby_values import Range
 
 _CONSTANTS = {"true": True, "false": False, "none": None, "pass": None}
 

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from rmdc.data_gen.programs import curriculum, interpreter
+from rmdc.data_gen.programs import curriculum
 from rmdc.data_gen.programs.graph import DATA, Edge
 from rmdc.errors import InputError
+from rmdc.studies.programs import interpreter
 from tests.data_gen.programs.samples import FIBONACCI, PYTHON, graph, graphs
 
 LIBRARY = graphs(PYTHON)

@@ -4,15 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from rmdc.data_gen.programs.budget import Budget, Stopped
-from rmdc.data_gen.programs.expressions import Expressions
 from rmdc.data_gen.programs.graph import Graph
-from rmdc.data_gen.programs.machine import Jump, Scope, Work
-from rmdc.data_gen.programs.operations import runnable
-from rmdc.data_gen.programs.python_values import PythonValues
-from rmdc.data_gen.programs.ruby_values import Range, RubyValues
 from rmdc.data_gen.programs.tree import Tree
 from rmdc.errors import InputError
+from rmdc.studies.programs.interpreter.expressions import Expressions
+from rmdc.studies.programs.interpreter.machine import Budget, Jump, Scope, Stopped, Work
+from rmdc.studies.programs.interpreter.operations import runnable
+from rmdc.studies.programs.interpreter.python_values import PythonValues
+from rmdc.studies.programs.interpreter.ruby_values import Range, RubyValues
 
 DEFAULT_STEPS = 1_000_000
 _ERRORS = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy
 
-from rmdc.diffusion import flow, ode
+from rmdc.studies.programs import flow
 
 
 def test_evidence_is_the_gaussian_likelihood_ratio():
@@ -26,7 +26,7 @@ def test_the_true_bits_give_the_paths_own_velocity():
 @pytest.mark.parametrize(("method", "order"), [("euler", 1), ("heun", 2)])
 def test_each_method_has_its_order_and_no_step_leaves_the_start(method, order):
     solve = jax.jit(
-        lambda end, steps: ode.integrate(lambda y, t: 2 * t * y, jnp.ones(()), end, steps, method)
+        lambda end, steps: flow.integrate(lambda y, t: 2 * t * y, jnp.ones(()), end, steps, method)
     )
     coarse, fine = (abs(solve(1.0, steps) - np.e) for steps in (20, 40))
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.15)
@@ -39,6 +39,6 @@ def test_the_exact_posterior_draws_bits_at_their_rate():
         return flow.velocity(posterior, state, t)
 
     quantiles = scipy.stats.norm.ppf(np.linspace(0, 1, 1002)[1:-1]).astype(np.float32)
-    assert (ode.integrate(velocity, quantiles, 0.98, 200, "euler") > 0).mean() == pytest.approx(
+    assert (flow.integrate(velocity, quantiles, 0.98, 200, "euler") > 0).mean() == pytest.approx(
         0.2, abs=0.01
     )

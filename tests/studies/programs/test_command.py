@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.data_gen.programs import arrays, corpus, files, solver
+from rmdc.data_gen.programs import corpus, files
+from rmdc.studies.programs import arrays, solver
 from tests.data_gen.programs.samples import FIBONACCI, PYTHON, graph
 
 

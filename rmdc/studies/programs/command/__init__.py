@@ -33,17 +33,16 @@ from rmdc.data_gen.programs.graph import LANGUAGES, MOST_NODES
 from rmdc.errors import InputError
 
 TAKES_UNKNOWN_FLAGS = True  # So that a negative number can be an argument.
-_CORPORA, _PROGRAMS = "rmdc.cli.graph_corpora", "rmdc.cli.graph_programs"
 # Each action's module, what it takes (with ... for several), and its flags beside --output.
 _ACTIONS = {
-    "extract": (_CORPORA, "DIR", ("language", "exclude", "skipped", "max_nodes")),
-    "generate": (_CORPORA, "", ("count", "seed", "max_nodes")),
-    "stats": (_CORPORA, "CORPUS", ("max_nodes",)),
-    "check": (_PROGRAMS, "FILE", ()),
-    "show": (_PROGRAMS, "FILE", ("name", "format")),
-    "intent": (_PROGRAMS, "TEXT...", ("endpoint", "model", "key_variable", "timeout", "max_nodes")),
-    "route": (_PROGRAMS, "FILE or MOTIF...", ("workdir", "name", "samples", "seed", "format")),
-    "run": (_PROGRAMS, "FILE ARGUMENT...", ("name", "steps")),
+    "extract": ("corpora", "DIR", ("language", "exclude", "skipped", "max_nodes")),
+    "generate": ("corpora", "", ("count", "seed", "max_nodes")),
+    "stats": ("corpora", "CORPUS", ("max_nodes",)),
+    "check": ("graphs", "FILE", ()),
+    "show": ("graphs", "FILE", ("name", "format")),
+    "intent": ("graphs", "TEXT...", ("endpoint", "model", "key_variable", "timeout", "max_nodes")),
+    "route": ("graphs", "FILE or MOTIF...", ("workdir", "name", "samples", "seed", "format")),
+    "run": ("graphs", "FILE ARGUMENT...", ("name", "steps")),
 }
 
 
@@ -99,4 +98,4 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError(f"graph {action} takes {takes or 'no argument'}. {see_help}")
     if action == "intent":
         flag_values.set_default("max_nodes", 32)
-    return getattr(importlib.import_module(module), action)(flag_values, *rest)
+    return getattr(importlib.import_module(f"{__name__}.{module}"), action)(flag_values, *rest)

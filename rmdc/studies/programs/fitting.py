@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from rmdc.data_gen.programs.graph import CHAINING, DATA, EXECUTION, Edge, Graph
-from rmdc.data_gen.programs.operations import OPERATIONS, may_be_child
 from rmdc.data_gen.programs.tree import is_step
+from rmdc.studies.programs.interpreter.operations import OPERATIONS, may_be_child
 
 Weights = Mapping[tuple[int, int, int], float]  # By source, target and kind. Others weigh 0.
 
