@@ -55,7 +55,7 @@ def _audit_installation() -> int:
     from rmdc import invariants
 
     is_sound = True
-    for status, text in map(invariants.finding, invariants.CHECKS):
+    for status, text in map(invariants.finding, invariants.checks()):
         print(f"{status:<6} {printable(text)}", flush=True)
         is_sound &= status != "FAILED"
     return int(not is_sound)

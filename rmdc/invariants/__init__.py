@@ -1,22 +1,27 @@
 """What must hold of any installation, for `rmdc audit`.
 
-A check yields a line for each fault that it finds, and its docstring is its claim.
+A check yields a line for each fault that it finds, and its docstring is its claim. A study lists
+its own as `CHECKS` in its module `checks`.
 """
 
+import importlib
+import importlib.util
+import pkgutil
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rmdc.extras import NotInstalledError
-from rmdc.invariants import back_ends, decoders, metrics, round_trips, splits
 
 Check = Callable[[], Iterator[str]]
-CHECKS: tuple[Check, ...] = (
-    *decoders.CHECKS,
-    *splits.CHECKS,
-    *round_trips.CHECKS,
-    *back_ends.CHECKS,
-    *metrics.CHECKS,
-)
+
+
+def checks() -> list[Check]:
+    """Finds the library's checks, and then each study's."""
+    modules = [f"{__name__}.{name}" for name in ("decoders", "known_values", "back_ends")]
+    folders = importlib.import_module("rmdc.studies").__path__
+    studies = [study.name for study in pkgutil.iter_modules(folders) if study.ispkg]
+    modules += filter(importlib.util.find_spec, (f"rmdc.studies.{s}.checks" for s in studies))
+    return [check for module in modules for check in importlib.import_module(module).CHECKS]
 
 
 class Finding(NamedTuple):

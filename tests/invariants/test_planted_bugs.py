@@ -1,96 +1,161 @@
-"""Each check passes as the code stands, and fails once a bug is written into the code."""
+"""Each check passes as the code stands, and fails once a part that it covers is made faulty."""
 
-import inspect
-import pkgutil
-import textwrap
-
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from rmdc import invariants
+from rmdc import invariants, studies
+from rmdc.boards.denoisers import Denoiser
 from rmdc.cli.main import main
+from rmdc.data_gen import addition, graph_families, reading, splits, text
+from rmdc.data_gen.molecules.encoding import Encoding
+from rmdc.data_gen.molecules.sets import Molecules
+from rmdc.data_gen.programs import corpus
+from rmdc.data_gen.rail import rectangles
+from rmdc.diffusion import token_sampler, tokens
+from rmdc.diffusion.marks import Beliefs
+from rmdc.evidence import statistics
 from rmdc.extras import require
+from rmdc.kernels import host, ops
+from rmdc.nets.equivariant import Equivariant
+from rmdc.studies.programs import arrays, scoring
+from rmdc.studies.rail import causal
+from rmdc.studies.sudoku.paper import passes
+from rmdc.training import weights
 
-# The check, the function, a piece of its source, what replaces that, and the fault that is named.
+CHECKS = {check.__name__: check for check in invariants.checks()}
+
+
+def after(change):
+    """A fault in a function's result."""
+    return lambda sound: lambda *args, **named: change(sound(*args, **named))
+
+
+def before(change):
+    """A fault in how a function reads its positional arguments."""
+    return lambda sound: lambda *args, **named: sound(*change(*args), **named)
+
+
+def without(name):
+    return lambda sound: lambda *args, **named: sound(*args, **named | {name: False})
+
+
+def rolled_logits(beliefs):
+    return beliefs._replace(logits=jnp.roll(beliefs.logits, 1, -1))
+
+
+def by_position(sound):
+    return lambda grids: sound(grids) + grids[..., 0].astype(jnp.uint32)
+
+
+def single_bonds(encoded):
+    return np.minimum(encoded[0], 1), encoded[1]
+
+
+def case(check, owner, name, fault, message):
+    return pytest.param(check, owner, name, fault, message, id=f"{check}-{name}")
+
+
 BUGS = [
-    ("board_decoders", "boards.marks:Beliefs.board", " + 1", "", "emitted the mask"),
-    (
-        *("board_decoders", "boards.denoisers:Denoiser._beliefs"),
-        *("obeying(marks, HEAD_GAIN * heads[:, :, 0])", "heads[:, :, 0]", "changed a clue"),
+    case("board_decoders", Beliefs, "board", after(lambda board: board - 1), "emitted the mask"),
+    case("board_decoders", Denoiser, "_beliefs", after(rolled_logits), "changed a clue"),
+    case(
+        "pass_decoders",
+        passes.Decoder,
+        "decode",
+        before(lambda self, params, puzzles, rule: (self, params, 0 * puzzles, rule)),
+        "changed a clue",
     ),
-    (
-        *("pass_decoders", "studies.sudoku.paper.passes:Decoder.decode"),
-        *("puzzles.copy()", "0 * puzzles", "changed a clue"),
+    case(
+        "token_decoders",
+        token_sampler,
+        "sample",
+        after(lambda drawn: drawn._replace(passes=drawn.passes + 1)),
+        "stalled",
     ),
-    ("token_decoders", "diffusion.token_sampler:sample", "dtype) + 1", "dtype)", "stalled"),
-    (
-        *("sudoku_splits", "data_gen.splits:rectangle_fingerprint"),
-        *("mix(cell + line)", "mix(cell + line + grid)", "is in another"),
+    case("sudoku_splits", splits, "rectangle_fingerprint", by_position, "is in another"),
+    case(
+        "addition_splits",
+        addition,
+        "operands",
+        before(lambda seed, _, *rest: (seed, "train", *rest)),
+        "share",
     ),
-    ("addition_splits", "data_gen.addition:operands", "~np.isin", "np.isin", "share"),
-    ("molecule_splits", "data_gen.molecules.sets:Molecules.split", "== name", "<= name", "share"),
-    (
-        *("program_splits", "data_gen.programs.corpus:assign_splits"),
-        *("split_of[g.file] if number in kept", "split_of[g.file] if g.file in split_of", "share"),
+    case("molecule_splits", Molecules, "split", before(lambda self, _: (self, "train")), "share"),
+    case("program_splits", corpus, "assign_splits", after(lambda found: found[::-1]), "share"),
+    case(
+        "rail_splits",
+        rectangles,
+        "generate",
+        before(lambda sizes, seed, _, count: (sizes, seed, "train", count)),
+        "share",
     ),
-    ("rail_splits", "data_gen.rail.rectangles:generate", "SPLITS.index(split)", "0", "share"),
-    (
-        "puzzles_as_text",
-        "data_gen.reading:read_all",
-        "list(batches)",
-        "list(batches) * 2",
+    case("puzzles_as_text", reading, "read_all", before(lambda lines: (lines[::-1],)), "changed"),
+    case(
+        "shipped_weights",
+        weights,
+        "to_bytes",
+        before(lambda stored: (stored._replace(config={}),)),
         "changed",
     ),
-    ("shipped_weights", "training.weights:to_bytes", "weights.config", "{}", "changed"),
-    ("sums_as_tokens", "data_gen.addition:sums", "+=", "-=", "is written"),
-    ("text_as_tokens", "data_gen.text:decode", "token - 1", "token % 27", "became"),
-    (
-        *("molecules_as_tokens", "data_gen.molecules.encoding:Encoding.encode"),
-        *("chem().Kekulize(molecule)", "pass", "c1ccccc1 became"),
+    case("sums_as_tokens", addition, "sums", after(lambda digits: 9 - digits), "is written"),
+    case("text_as_tokens", text, "decode", before(lambda row: (row % 27 + 1,)), "became"),
+    case("molecules_as_tokens", Encoding, "encode", after(single_bonds), "c1ccccc1 became"),
+    case(
+        "programs_as_json_and_arrays",
+        arrays,
+        "to_arrays",
+        after(lambda found: found._replace(edges=found.edges.swapaxes(1, 2))),
+        "arrays changed",
     ),
-    (
-        *("programs_as_json_and_arrays", "data_gen.programs.arrays:to_arrays"),
-        *("edges[row, source, target]", "edges[row, target, source]", "arrays changed"),
+    case("verifiers", host, "solve", without("reference_rule"), "from NumPy"),
+    case("denoisers", Equivariant, "_log", after(lambda logs: logs + 1), "differ by"),
+    case("solved_boards", ops, "check", before(lambda boards, clues: (boards,)), "it gave"),
+    case("intervals", statistics, "share", before(lambda right: (right[1:],)), "it gave"),
+    case("bits_per_character", tokens, "likelihood_bound", after(lambda x: 4 * x), "it gave"),
+    case(
+        "total_correlation",
+        graph_families,
+        "exact",
+        after(lambda exact: exact._replace(total_correlation=exact.total_correlation * np.log(2))),
+        "it gave",
     ),
-    ("verifiers", "kernels.host:solve", "bool(reference_rule)", "False", "from NumPy"),
-    (
-        *("denoisers", "nets.equivariant:Equivariant._log"),
-        *("jnp.log(totals)", "jnp.log1p(totals)", "differ by"),
+    case(
+        "typed_f1",
+        scoring,
+        "typed_f1",
+        before(lambda edges, truth: (edges > 0, truth > 0)),
+        "it gave",
     ),
-    ("solved_boards", "kernels.ops:check", "None if clues is None", "None if True", "it gave"),
-    ("intervals", "evidence.statistics:share", '"wilson"', '"exact"', "it gave"),
-    ("bits_per_character", "diffusion.tokens:likelihood_bound", ".mean(0)", ".sum(0)", "it gave"),
-    ("total_correlation", "data_gen.graph_families:exact", " / math.log(2)", "", "it gave"),
-    (
-        *("typed_f1", "studies.programs.scoring:typed_f1"),
-        *("edges == truth", "edges != NONE", "it gave"),
+    case(
+        "causal_gates",
+        causal,
+        "gates",
+        before(lambda logits, _: (logits, logits.argmax(-1))),
+        "it gave",
     ),
-    ("causal_gates", "studies.rail.causal:gates", "is_right.all", "is_right.any", "it gave"),
 ]
-CHECKS = {check.__name__: check for check in invariants.CHECKS}
 
 
-def plant(monkeypatch, path, old, new):
-    module, _, name = f"rmdc.{path}".partition(":")
-    owner, _, name = name.rpartition(".")
-    owner = pkgutil.resolve_name(f"{module}:{owner}")
-    source = textwrap.dedent(inspect.getsource(getattr(owner, name)))
-    assert old in source
-    defined = {}
-    exec(source.replace(old, new), vars(pkgutil.resolve_name(module)), defined)
-    monkeypatch.setattr(owner, name, defined[name])
-
-
-def test_every_check_passes_and_then_fails_on_its_bug(monkeypatch, capsys):
-    """One test, so that the runs share their compiled code and the first leaves none with a bug."""
+def test_every_check_passes_and_has_a_planted_bug(capsys):
     assert main(["audit"]) == 0
     assert capsys.readouterr().out == "".join(f"ok     {c.__doc__}\n" for c in CHECKS.values())
+    assert {bug.values[0] for bug in BUGS} == set(CHECKS)
 
-    assert {name for name, *_ in BUGS} == set(CHECKS)
-    for name, path, old, new, fault in BUGS:
-        with monkeypatch.context() as patch:
-            plant(patch, path, old, new)
-            status, text = invariants.finding(CHECKS[name])
-        assert status == "FAILED" and fault in text.partition(" But ")[2], (path, text)
+
+@pytest.mark.parametrize(("check", "owner", "name", "fault", "message"), BUGS)
+def test_a_check_finds_its_bug(monkeypatch, check, owner, name, fault, message):
+    monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
+    status, text = invariants.finding(CHECKS[check])
+    assert status == "FAILED" and message in text.partition(" But ")[2]
+
+
+def test_a_new_study_needs_no_list_to_be_audited(tmp_path, monkeypatch):
+    (tmp_path / "mazes").mkdir()
+    (tmp_path / "mazes/__init__.py").touch()
+    (tmp_path / "mazes/checks.py").write_text("def walls(): yield 'one is open'\nCHECKS = (walls,)")
+    monkeypatch.setattr(studies, "__path__", [*studies.__path__, str(tmp_path)])
+    assert {check.__name__ for check in invariants.checks()} == {*CHECKS, "walls"}
 
 
 def crashes():
@@ -111,7 +176,7 @@ def needs_an_extra():
     ],
 )
 def test_a_crash_fails_and_an_absent_extra_is_named(monkeypatch, capsys, check, code, line):
-    monkeypatch.setattr(invariants, "CHECKS", (check, CHECKS["text_as_tokens"]))
+    monkeypatch.setattr(invariants, "checks", lambda: (check, CHECKS["text_as_tokens"]))
     assert main(["audit"]) == code
     first, second = capsys.readouterr().out.splitlines()
     assert first.startswith(line) and second.startswith("ok")

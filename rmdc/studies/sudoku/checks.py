@@ -1,0 +1,41 @@
+"""What `rmdc audit` checks of this study."""
+
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from rmdc.boards import decoding
+from rmdc.invariants import cases
+from rmdc.kernels import problem as problems
+from rmdc.studies.sudoku.paper import passes
+from rmdc.studies.sudoku.paper.networks import Network
+
+_SIDE, _PASSES = 4, 3
+_SETTINGS = {"threshold": 0.9, "entropy_budget": 0.5}
+
+
+def pass_decoders() -> Iterator[str]:
+    """No decoder of the Sudoku ablations emits the mask or changes a clue."""
+    network = Network(
+        problems.sudoku(_SIDE),
+        "transformer",
+        width=4,
+        heads=1,
+        depth=1,
+        tied=True,
+        injection=True,
+        step_embedding=False,
+        budget_embedding=False,
+    )
+    shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(0)
+    params = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), shapes)
+    decoder, puzzles = passes.Decoder(network, 1), cases.puzzles(_SIDE, 8)
+    for rule in decoding.RULES:
+        decoded = decoder.decode(
+            params, puzzles, passes.Setting(rule, _SETTINGS.get(rule, _PASSES))
+        )
+        yield from cases.decoding_faults(rule, decoded.boards, puzzles)
+
+
+CHECKS = (pass_decoders,)
