@@ -6,6 +6,7 @@ import pytest
 
 from rmdc import invariants, studies
 from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.marks import Beliefs
 from rmdc.cli.main import main
 from rmdc.data_gen import addition, graph_families, reading, splits, text
 from rmdc.data_gen.molecules.encoding import Encoding
@@ -13,7 +14,6 @@ from rmdc.data_gen.molecules.sets import Molecules
 from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.rail import rectangles
 from rmdc.diffusion import token_sampler, tokens
-from rmdc.diffusion.marks import Beliefs
 from rmdc.evidence import statistics
 from rmdc.extras import require
 from rmdc.kernels import host, ops
