@@ -1,5 +1,7 @@
 """Each check passes as the code stands, and fails once a part that it covers is made faulty."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -95,7 +97,7 @@ BUGS = [
         "shipped_weights",
         weights,
         "to_bytes",
-        before(lambda stored: (stored._replace(config={}),)),
+        before(lambda stored: (dataclasses.replace(stored, config={}),)),
         "changed",
     ),
     case("sums_as_tokens", addition, "sums", after(lambda digits: 9 - digits), "is written"),
