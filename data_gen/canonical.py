@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rmdc.kernels.problem import Problem, box_shape, sudoku
+from rmdc.kernels.problem import Problem, box_shape, is_sudoku
 
 Boards = NDArray[np.uint8]  # [board, cell]
 Hashes = NDArray[np.uint32]
@@ -34,7 +34,7 @@ class _Colours(NamedTuple):
 
 
 def symmetries(problem: Problem) -> str:
-    return "symmetry" if _is_sudoku(problem) else "relabelling"
+    return "symmetry" if is_sudoku(problem) else "relabelling"
 
 
 def overlap(
@@ -43,9 +43,9 @@ def overlap(
     """`others` is read once, in chunks of boards with their line numbers, and is not kept."""
     distinct, inverse = np.unique(boards, axis=0, return_inverse=True)
     lines, is_exact = np.zeros(len(distinct), np.int64), np.zeros(len(distinct), bool)
-    is_sudoku, side = _is_sudoku(problem), problem.values
+    is_plain, side = is_sudoku(problem), problem.values
     views = [distinct]
-    if is_sudoku and len(set(box_shape(side))) == 1:
+    if is_plain and len(set(box_shape(side))) == 1:
         views.append(distinct.reshape(-1, side, side).mT.reshape(distinct.shape))
     waiting = collections.defaultdict(list)
     for view in views:
@@ -60,7 +60,7 @@ def overlap(
             if (same := index_of.pop(other.tobytes(), None)) is not None:
                 lines[same], is_exact[same] = numbers[row], True
             for index, board in waiting[found[row]]:
-                if not lines[index] and _is_image(board, other, side if is_sudoku else None):
+                if not lines[index] and _is_image(board, other, side if is_plain else None):
                     lines[index] = numbers[row]
             waiting[found[row]] = [each for each in waiting[found[row]] if not lines[each[0]]]
     return Overlap(lines[inverse.ravel()], is_exact[inverse.ravel()])
@@ -70,18 +70,13 @@ def fingerprints(boards: Boards, problem: Problem) -> Hashes:
     """Unchanged by every symmetry but transposition."""
     size, side, found = max(_CHUNK_CELLS // problem.cells, 1), problem.values, []
     for chunk in np.split(boards, range(size, len(boards), size)):
-        if _is_sudoku(problem):
+        if is_sudoku(problem):
             parts: Iterable[Hashes] = _refined(chunk, _plain(len(chunk), side))
         else:
             names = _mixed(np.arange(1, problem.cells + 1, dtype=np.uint32))
             parts = [_by_value(chunk, np.broadcast_to(names, chunk.shape), side)[:, 1:]]
         found.append(_summed(_mixed(np.concatenate(list(parts), 1)), 1)[:, 0])
     return np.concatenate(found)
-
-
-def _is_sudoku(problem: Problem) -> bool:
-    is_square = problem.cells == problem.values**2
-    return is_square and np.array_equal(problem.groups, sudoku(problem.values).groups)
 
 
 def _mixed(hashes: Hashes) -> Hashes:

@@ -8,7 +8,7 @@ from rmdc.data_gen import symmetries
 from rmdc.data_gen.families import Boards, Examples, Family
 from rmdc.data_gen.randomness import Seeds, fold_in, permutation
 from rmdc.kernels import ops
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import Problem, is_sudoku
 
 MAX_GUESSES = 10_000  # Ratings stop here.
 _CELLS_REVEALED = 5
@@ -46,7 +46,7 @@ def climbed(
     problem, count = family.problem, len(seeds)
     rows = jnp.arange(count)[:, None]
     views = None
-    if symmetries.is_plain_sudoku(problem):
+    if is_sudoku(problem):
         view_seeds = fold_in(fold_in(seeds, 0)[:, None], jnp.arange(_VIEWS))
         views = symmetries.shuffled_cells(view_seeds, problem.values)
 

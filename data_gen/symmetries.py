@@ -2,11 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Int32, PRNGKeyArray, UInt8
 
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
-from rmdc.kernels.problem import Problem, box_shape, sudoku
+from rmdc.kernels.problem import Problem, box_shape, is_sudoku
 
 
 def augment(
@@ -22,18 +21,10 @@ def augment(
     seed = jax.random.bits(key, (2,), jnp.uint32)
     labels = jnp.pad(permutation(fold_in(seed, 0), problem.values) + 1, (1, 0))
     relabelled = tuple(labels.astype(jnp.uint8)[jnp.asarray(board)] for board in boards)
-    if not is_plain_sudoku(problem):
+    if not is_sudoku(problem):
         return relabelled
     sources = shuffled_cells(fold_in(seed, 1), problem.values)
     return tuple(board[..., sources] for board in relabelled)
-
-
-def is_plain_sudoku(problem: Problem) -> bool:
-    if problem.is_sudoku9:
-        return True
-    if isinstance(problem.groups, jax.core.Tracer) or problem.cells != problem.values**2:
-        return False
-    return np.array_equal(problem.groups, sudoku(problem.values).groups)
 
 
 def shuffled_cells(seeds: Seeds, side: int) -> Int32[Array, "*batch cells"]:

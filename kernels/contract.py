@@ -37,7 +37,10 @@ def guess_budget(budget: int | None) -> int:
 
 def integer_rows(name: str, rows: Any, width: int) -> Any:
     """`rows` as a NumPy or JAX array of integers whose last axis is `width` long."""
-    rows = rows if hasattr(rows, "dtype") else np.asarray(rows)
+    try:
+        rows = rows if hasattr(rows, "dtype") else np.asarray(rows)
+    except ValueError:
+        raise InputError(f"the rows of {name} differ in length; each needs {width}") from None
     if not np.issubdtype(rows.dtype, np.integer) or rows.shape[-1:] != (width,):
         got = f"{rows.dtype}{list(rows.shape)}"
         raise InputError(f"{name} must be integers of shape [..., {width}], got {got}")

@@ -40,7 +40,7 @@ def solve(
     reference_rule: bool = False,
 ) -> Solved:
     """As `rmdc.kernels.solve`."""
-    rows = contract.as_boards("boards", np.asarray(boards), problem.cells)
+    rows = np.asarray(contract.as_boards("boards", boards, problem.cells))
     if library.load("verifier") is None:
         solved = kernels.solve(
             rows, limit, problem=problem, budget=budget, reference_rule=reference_rule
@@ -62,8 +62,8 @@ def check(
     boards: ArrayLike, clues: ArrayLike | None = None, *, problem: Problem = SUDOKU
 ) -> np.ndarray:
     """As `rmdc.kernels.check`."""
-    rows = contract.as_boards("boards", np.asarray(boards), problem.cells)
-    given = rows if clues is None else contract.as_boards("clues", np.asarray(clues), problem.cells)
+    rows = np.asarray(contract.as_boards("boards", boards, problem.cells))
+    given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem.cells))
     if library.load("verifier") is None:
         return np.array(kernels.check(rows, given, problem=problem))
     batch = contract.batch_shape(

@@ -5,7 +5,6 @@ a module with the functions of `xla.py`, on one batch axis. It needs only `solve
 built from that, and any other op that it lacks runs on XLA.
 """
 
-import dataclasses
 import functools
 import importlib
 import math
@@ -24,9 +23,7 @@ from rmdc.kernels.problem import SUDOKU, Problem
 
 IMPLEMENTATIONS = ("native", "xla", "pallas")
 
-jax.tree_util.register_dataclass(
-    Problem, data_fields=["groups"], meta_fields=["cells", "values", "is_sudoku9"]
-)
+jax.tree_util.register_pytree_node_class(Problem)
 
 
 def check(
@@ -167,7 +164,8 @@ def _run_batched(
     function = functools.partial(_function(op, implementation), **dict(options))
 
     def on_flat_batch(groups: Array, rows: dict[str, Any]) -> Any:
-        return function(**rows, problem=dataclasses.replace(problem, groups=groups))
+        own = SUDOKU if problem.is_sudoku9 else problem.with_groups(groups)
+        return function(**rows, problem=own)
 
     return _over_leading_axes(on_flat_batch)(problem.groups, rows)
 

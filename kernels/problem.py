@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import math
+import numbers
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from rmdc.errors import InputError
 
 MAX_VALUES = 32  # A cell's candidates are the bits of one uint32.
+MAX_CELLS = 2**31 - 1
 PADDING = -1
 
 
@@ -19,13 +22,85 @@ class Problem:
     """Cells that each take one of `values` values, and groups whose cells must differ.
 
     Build one with `all_different`. Only `groups` is data under `jit`, so boards of one batch may
-    each have their own groups (a leading axis), as the graphs of a colouring task do.
+    each have their own groups (a leading axis), as the graphs of a colouring task do. The groups
+    are checked and copied, unless they are being traced.
+
+    Attributes:
+      groups: `int32[..., group, member]`: each group's cells, then `PADDING`.
+      cells: How many cells a board has.
+      values: How many values a cell may take.
+      is_sudoku9: Whether the groups are those of plain 9x9 Sudoku, which has tuned kernels.
     """
 
-    groups: Any  # int32[..., group, member]: cell indices, then PADDING
+    groups: Any
     cells: int
     values: int
-    is_sudoku9: bool = False  # The plain 9x9 rules, for which there are tuned kernels.
+    is_sudoku9: bool = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        cells, values = _size("cells", self.cells, MAX_CELLS), _size("values", self.values)
+        groups = self.groups if _is_traced(self.groups) else _table(self.groups, cells)
+        is_sudoku9 = (cells, values) == (81, 9) and _are_sudoku9(groups)
+        vars(self).update(groups=groups, cells=cells, values=values, is_sudoku9=is_sudoku9)
+
+    def with_groups(self, groups: Any) -> "Problem":
+        """Returns the problem with the groups that examples bring, or as it is for None."""
+        return self if groups is None else dataclasses.replace(self, groups=groups)
+
+    def tree_flatten(self) -> tuple[tuple[Any], tuple[int, int, bool]]:
+        """Splits the problem into data and static fields, for JAX."""
+        return (self.groups,), (self.cells, self.values, self.is_sudoku9)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[int, int, bool], data: tuple[Any]) -> "Problem":
+        """Joins them again. JAX passes tracers and placeholders here, which cannot be checked."""
+        (groups,), (cells, values, is_sudoku9) = data, static
+        if isinstance(groups, np.ndarray) and groups.ndim > 1:
+            return cls(groups, cells, values)
+        if is_sudoku9 and hasattr(groups, "__array__") and not _is_traced(groups):
+            is_sudoku9 = _are_sudoku9(groups)
+        problem = object.__new__(cls)
+        vars(problem).update(groups=groups, cells=cells, values=values, is_sudoku9=is_sudoku9)
+        return problem
+
+
+def _size(name: str, value: Any, most: int = MAX_VALUES) -> int:
+    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"a problem has 1 to {most:,} {name}, got {value!r}")
+    return int(value)
+
+
+def _is_traced(groups: Any) -> bool:
+    return "jax" in sys.modules and isinstance(groups, sys.modules["jax"].core.Tracer)
+
+
+def _are_sudoku9(groups: Any) -> bool:
+    return not _is_traced(groups) and np.array_equal(groups, _SUDOKU9_GROUPS)
+
+
+def _table(groups: Any, cells: int) -> np.ndarray:
+    """Returns a read-only copy of the groups, with each one's padding last."""
+    try:
+        table = np.asarray(groups)
+    except ValueError:
+        raise InputError(f"groups differ in length: pad them with {PADDING}") from None
+    if table.dtype.kind not in "iu" or table.ndim < 2 or 0 in table.shape[-2:]:
+        got = f"{table.dtype}{list(table.shape)}"
+        raise InputError(f"groups must be integers of shape [..., group, member], got {got}")
+    ordered = np.sort(table, -1)
+    is_repeated = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] != PADDING)
+    is_wrong = is_repeated.any(-1) | (ordered[..., 0] < PADDING) | (ordered[..., -1] >= cells)
+    if is_wrong.any():
+        at = tuple(np.argwhere(is_wrong)[0])
+        raise _bad_group(at[-1], [cell for cell in table[at].tolist() if cell != PADDING], cells)
+    order = np.argsort(table == PADDING, -1, stable=True)
+    table = np.take_along_axis(table, order, -1).astype(np.int32)
+    table.setflags(write=False)
+    return table
+
+
+def _bad_group(index: int, group: list[Any], cells: int) -> InputError:
+    return InputError(f"group {index} needs distinct cells from 0 to {cells - 1}: {group}")
 
 
 def all_different(cells: int, values: int, groups: Iterable[Iterable[int]]) -> Problem:
@@ -34,18 +109,21 @@ def all_different(cells: int, values: int, groups: Iterable[Iterable[int]]) -> P
     >>> all_different(cells=3, values=2, groups=[(0, 1), (1, 2)]).groups.shape
     (2, 2)
     """
-    if cells < 1:
-        raise InputError(f"a problem needs at least one cell, got {cells}")
-    if not 1 <= values <= MAX_VALUES:
-        raise InputError(f"a problem has 1 to {MAX_VALUES} values, got {values}")
-    members = [[int(cell) for cell in group] for group in groups]
+    cells = _size("cells", cells, MAX_CELLS)
+    try:
+        members = [list(group) for group in groups]
+    except TypeError:
+        raise InputError(f"groups must be lists of cells, got {groups!r:.80}") from None
     table = np.full((max(len(members), 1), max([1, *map(len, members)])), PADDING, np.int32)
     for index, group in enumerate(members):
-        if len(set(group)) < len(group) or not all(0 <= cell < cells for cell in group):
-            raise InputError(f"group {index} needs distinct cells from 0 to {cells - 1}: {group}")
+        if not all(isinstance(cell, numbers.Real) and _is_cell(cell, cells) for cell in group):
+            raise _bad_group(index, group, cells)
         table[index, : len(group)] = group
-    table.setflags(write=False)
     return Problem(table, cells, values)
+
+
+def _is_cell(number: Any, cells: int) -> bool:
+    return 0 <= number < cells and number == int(number)
 
 
 def lines(side: int) -> list[list[int]]:
@@ -69,8 +147,16 @@ def boxes(side: int) -> list[list[int]]:
 @functools.cache
 def sudoku(side: int = 9) -> Problem:
     """Sudoku of `side` x `side` cells: rows, columns, then boxes."""
-    problem = all_different(side * side, side, lines(side) + boxes(side))
-    return dataclasses.replace(problem, is_sudoku9=side == 9)
+    side = _size("values", side)
+    return all_different(side * side, side, lines(side) + boxes(side))
 
 
+def is_sudoku(problem: Problem) -> bool:
+    """Returns whether these are the rules of plain Sudoku, of any size."""
+    if problem.is_sudoku9 or _is_traced(problem.groups) or problem.cells != problem.values**2:
+        return problem.is_sudoku9
+    return np.array_equal(problem.groups, sudoku(problem.values).groups)
+
+
+_SUDOKU9_GROUPS = np.array(lines(9) + boxes(9))
 SUDOKU = sudoku(9)

@@ -19,14 +19,15 @@ _NAME = r"(?!__)[^\W\d]\w*"
 _PATH = re.compile(rf"(__main__|{_NAME}(?:\.{_NAME})*):({_NAME}(?:\.{_NAME})*)")
 
 
-def attribute(path: str) -> Any:
+def attribute(path: str, what: str = "") -> Any:
     """Returns what "module:attribute" names, without calling it.
 
     The working folder is searched after the installed packages, so that a user's file cannot break
-    a library. If a package of the same name lacks the attribute, the user's file is taken.
+    a library. If a package of the same name lacks the attribute, the user's file is taken. `what`
+    precedes the path in an error.
     """
     if not (match := _PATH.fullmatch(path)):
-        raise InputError(f"cannot import {path!r}: write it as module:attribute")
+        raise InputError(f"cannot import {what}{path!r}: write it as module:attribute")
     name, get = match[1], operator.attrgetter(match[2])
     search_working_folder()
     own_file = Path(*name.split(".")).with_suffix(".py")
@@ -42,7 +43,8 @@ def attribute(path: str) -> Any:
     except InputError:
         raise
     except Exception as error:  # The module is the user's input, whatever it raises.
-        raise InputError(f"cannot import {path!r}{place_of(error, own_file)}: {error}") from None
+        place = place_of(error, own_file)
+        raise InputError(f"cannot import {what}{path!r}{place}: {error}") from None
     raise InputError(f"{path} is in Python's standard library, which has nothing for rmdc to run")
 
 

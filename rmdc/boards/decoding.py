@@ -1,6 +1,5 @@
 """Builds the decoder that a config names, and runs it over any number of puzzles."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -41,7 +40,8 @@ def recurrence_for(settings: Mapping[str, Any], denoiser: Denoiser, problem: Pro
     """`settings` is a config's `decoder` section."""
 
     def check(boards: Board, clues: Board, groups: Groups) -> Bool[Array, " board"]:
-        return ops.check(boards, clues, problem=dataclasses.replace(problem, groups=groups))
+        own = problem if problem.is_sudoku9 else problem.with_groups(groups)
+        return ops.check(boards, clues, problem=own)
 
     if settings["window"] < 1:
         raise InputError(f"a window is at least one application, got {settings['window']}")

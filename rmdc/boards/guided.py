@@ -4,7 +4,6 @@ Whatever the chooser does, both sides of each guess are searched and only the ve
 the count is exact. A good chooser only makes the tree smaller.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -72,7 +71,7 @@ def search(
         its_groups = problem.groups
         if its_groups.ndim == 3:
             its_groups = its_groups[np.resize(rows, SLOTS)]
-        expanded = _expand(choose, nodes, dataclasses.replace(problem, groups=its_groups))
+        expanded = _expand(choose, nodes, problem.with_groups(its_groups))
         for row, is_full, branches, board, chosen, excluded in zip(
             rows, *jax.device_get(expanded), strict=False
         ):

@@ -42,10 +42,7 @@ def builder_of(task: Any) -> Callable[[Any], Any]:
     `rmdc.training.task.configured` made, or take one argument and be in a user's module that uses
     rmdc.
     """
-    try:
-        builder = imports.attribute(str(task))
-    except InputError as error:
-        raise InputError(f"task: {error}") from None
+    builder = imports.attribute(str(task), "the task ")
     if not (_settings_of(builder) or _is_users_builder(builder)):
         raise InputError(
             f"{task} is not a task. It must be a function from a config to a "

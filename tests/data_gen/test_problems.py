@@ -43,7 +43,7 @@ def test_names(name, cells, values, groups):
         ("colouring:nodes=4,colours=2,edges=5", "edges must be from 1 to 4"),
         ("colouring:nodes=100000", "nodes must be from 2 to 1000"),
         ("no_such_module:PROBLEM", "cannot import"),
-        ("math:tau", "is a float"),
+        ("numpy:pi", "is a float"),
     ],
 )
 def test_a_bad_name_says_why(name, message):

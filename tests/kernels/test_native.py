@@ -1,6 +1,5 @@
 """The tuned 9x9 solver against the generic one, on more boards than the oracle has time for."""
 
-import dataclasses
 import functools
 
 import numpy as np
@@ -13,7 +12,7 @@ from tests.kernels import cases
 from tests.kernels.cases import assert_same
 
 pytestmark = pytest.mark.skipif(library.load("verifier") is None, reason="not built")
-GENERIC = dataclasses.replace(SUDOKU, is_sudoku9=False)
+GENERIC = SUDOKU.with_groups(SUDOKU.groups[::-1])  # The same rules, off the tuned path.
 DIAGONAL = all_different(81, 9, [*lines(9), *boxes(9), range(0, 81, 10), range(8, 73, 8)])
 
 

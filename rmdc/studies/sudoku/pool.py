@@ -71,8 +71,8 @@ class PoolLoss:
     def _window(self, params: Params, pool: Pool, key: PRNGKeyArray) -> tuple[Pool, Metrics]:
         settings, window = self.settings, self.recurrence.window
         marks, (puzzles, solutions, own_groups) = pool.slots.marks, pool.examples
-        groups = jnp.asarray(self.problem.groups) if own_groups is None else own_groups
-        problem = dataclasses.replace(self.problem, groups=groups)
+        problem = self.problem.with_groups(own_groups)
+        groups = jnp.asarray(problem.groups)
         if not self.has_one_solution:
             solutions = teacher.solution_within(marks, solutions, problem)
         is_doomed = ~teacher.agrees(marks, solutions)

@@ -1,6 +1,5 @@
 """A user's own puzzles, from a file or from TFDS, and their overlap with other puzzles."""
 
-import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +40,7 @@ def load(spec: str, split: str, family: Family) -> Loaded:
     if given.groups is not None:
         if given.groups.min() < 0 or given.groups.max() >= problem.cells:
             raise InputError(f"{spec} has groups with a cell outside 0 to {problem.cells - 1}")
-        own = dataclasses.replace(problem, groups=given.groups)
+        own = problem.with_groups(given.groups)
         is_right = host.check(given.solutions, given.puzzles, problem=own)
         examples = given._replace(solutions=given.solutions * is_right[:, None])
         return Loaded(examples, np.zeros(len(numbers), bool), numbers, unit)

@@ -1,7 +1,5 @@
 """Labels that the exact verifier gives during training. No decoder ever sees them."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
@@ -90,7 +88,7 @@ def merit_loss(
     probes = _probes(key, jax.lax.stop_gradient(merit), before)
     both = jnp.stack(branches(before[:, None], probes, values))
     if problem.groups.ndim == 3:
-        problem = dataclasses.replace(problem, groups=problem.groups[:, None])
+        problem = problem.with_groups(problem.groups[:, None])
     blank = jnp.zeros(both.shape, jnp.uint8)
     searched = ops.solve(blank, problem=problem, allowed=both, budget=BUDGET, reference_rule=True)
     trees = searched.guesses.sum(0)
