@@ -1,1 +1,4 @@
 """Deterministic generators, symmetries and readers of users' files."""
+
+# A split's place here seeds its random stream.
+SPLITS = ("train", "validation", "test")

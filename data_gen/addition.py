@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int32
 
-SPLITS = ("train", "validation", "test")
+from rmdc.data_gen import SPLITS
+
 PLUS, EQUALS, PAD = 11, 12, 13
 # A problem's split follows from its sum modulo this. So no held-out problem is trained on, even
 # with the operands, or the two digits of some columns, swapped.

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, UInt8, UInt32
 
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.randomness import mix
 from rmdc.errors import InputError
 
-SPLITS = ("train", "validation", "test")
 _SPLIT_OF_BUCKET = np.array([0] * 8 + [1, 2])
 
 

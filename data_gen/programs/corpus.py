@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from rmdc import extras
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import curriculum, extraction, files
 from rmdc.data_gen.programs.graph import Graph
 from rmdc.errors import InputError
 from rmdc.evidence.hashes import file_sha256, json_sha256
 
-SPLITS = ("train", "validation", "test")
 DUPLICATE = "duplicate"
 CURRICULUM_DRAWS = 6000
 # Of the standard library's graphs of up to 32 nodes, these leave over 512 to test on.

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Integer
 
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.rail import algebra, commands, interpreter, language, queries, worlds
 from rmdc.data_gen.rail.algebra import Op, Schedule, Sizes, State, Status, Tensor
 from rmdc.data_gen.rail.language import INTEGER, Command, Vocabulary, World
@@ -19,7 +20,6 @@ from rmdc.data_gen.rail.queries import Kind, Query
 from rmdc.errors import InputError
 from rmdc.evidence.hashes import arrays_sha256
 
-SPLITS = ("train", "validation", "test")
 LEAST = Sizes(slots=4, types=2, values=2, relations=1, edges=1, clauses=2, steps=2)
 MOST = Sizes(slots=64, types=256, values=256, relations=16, edges=256, clauses=64, steps=64)
 _CANDIDATES = 4  # Commands tried on each pair of worlds.

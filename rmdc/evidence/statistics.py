@@ -62,6 +62,11 @@ def mean(values: Real[np.ndarray, " n"]) -> Estimate:
     return Estimate(value, n, value - half, value + half)
 
 
+def exact(value: float, n: int = 1) -> Estimate:
+    """Returns a fact about these very `n` examples, whose interval has no width."""
+    return Estimate(float(value), n, float(value), float(value))
+
+
 def of_outcomes(outcomes: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
     """A share for each right-or-wrong outcome, and a mean for each of the others."""
     return {name: (share if each.dtype == bool else mean)(each) for name, each in outcomes.items()}

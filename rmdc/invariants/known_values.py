@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from rmdc.data_gen import generate, reading, splits, symmetries
+from rmdc.data_gen import SPLITS, generate, reading, splits, symmetries
 from rmdc.data_gen.reading import symbols
 from rmdc.evidence import custody, statistics
 from rmdc.invariants import cases
@@ -24,7 +24,7 @@ def sudoku_splits() -> Iterator[str]:
         (images,) = symmetries.augment(jax.random.key(0), SUDOKU, solutions)
         return splits.in_split(splits.rectangle_fingerprint(images), number).all()
 
-    for number, split in enumerate(splits.SPLITS):
+    for number, split in enumerate(SPLITS):
         if not images_stay(generate.generate("sudoku", 0, split, 24).solutions, number):
             yield f"an image of a {split} solution is in another"
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from rmdc.data_gen import splits
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus, curriculum, files
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, NONE
 from rmdc.invariants import cases
@@ -16,7 +16,7 @@ def program_splits() -> Iterator[str]:
     """No source file and no program graph is in two splits."""
     made = (curriculum.generate(0, number % 100, 24) for number in range(300))
     graphs = [dataclasses.replace(graph, file=str(i % 37)) for i, graph in enumerate(made)]
-    members: dict[str, list[Hashable]] = {split: [] for split in splits.SPLITS}
+    members: dict[str, list[Hashable]] = {split: [] for split in SPLITS}
     for graph, split in zip(graphs, corpus.assign_splits(graphs), strict=True):
         members.get(split, []).extend([graph.file, graph.shape])
     yield from cases.overlaps(members)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, MOTIFS, NONE, PAD
 from rmdc.errors import InputError
@@ -36,7 +37,7 @@ class Data:
     @functools.cached_property
     def _splits(self) -> dict[str, list[Tree]]:
         found = corpus.load(self._settings.corpus, self.sizes[-1])
-        return {name: [*map(Tree.of, getattr(found, name))] for name in corpus.SPLITS}
+        return {name: [*map(Tree.of, getattr(found, name))] for name in SPLITS}
 
     def graphs(self, split: str, most: int) -> list[Tree]:
         if trees := [tree for tree in self._splits[split] if len(tree.motifs) <= most]:

@@ -100,10 +100,9 @@ class Harness:
             "typed_f1_solver_alone": scoring.typed_f1(self._solved(self._noise(_NOISE)), truth),
             "typed_f1_order_blind_ceiling": scoring.order_blind_ceiling(motifs, truth),
         }
-        best = float(f1.max())
         extra = {
             "typed_f1_median": _median(f1),
-            "typed_f1_best": Estimate(best, len(f1), best, best),
+            "typed_f1_best": statistics.exact(f1.max(), len(f1)),
         }
         for low, high in itertools.pairwise(_SIZES):
             if (rows := (self._nodes > low) & (self._nodes <= high)).any():

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from rmdc.configs import rail
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.rail import rectangles
 from rmdc.data_gen.rail.algebra import Sizes
 from rmdc.invariants import cases
@@ -20,7 +21,7 @@ def rail_splits() -> Iterator[str]:
         for parts in zip(*jax.tree.leaves(episodes.source), strict=True):
             yield b"".join(part.tobytes() for part in parts)
 
-    yield from cases.overlaps({split: sources(split) for split in rectangles.SPLITS})
+    yield from cases.overlaps({split: sources(split) for split in SPLITS})
 
 
 def causal_gates() -> Iterator[str]:

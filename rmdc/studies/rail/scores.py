@@ -31,9 +31,7 @@ class Scores:
 
     def exact(self, name: str, value: float) -> None:
         """A fact about these very episodes, with no interval."""
-        self.metrics[name] = Estimate(
-            float(value), 4 * self._rectangles, float(value), float(value)
-        )
+        self.metrics[name] = statistics.exact(value, 4 * self._rectangles)
 
 
 def same(one: PyTree, other: PyTree) -> Bool[np.ndarray, " n"]:

@@ -6,6 +6,7 @@ from typing import Any
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.rail import rectangles
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
@@ -72,7 +73,7 @@ def _validate(config: ConfigDict) -> None:
     choices = [
         ("model.selector", config.model.selector, SELECTORS),
         ("selector_loss", config.selector_loss, objective.SELECTOR_LOSSES),
-        *(("each of eval.splits", split, rectangles.SPLITS) for split in config.eval.splits),
+        *(("each of eval.splits", split, SPLITS) for split in config.eval.splits),
     ]
     for field, value, known in choices:
         if value not in known:

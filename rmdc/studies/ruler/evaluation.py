@@ -78,7 +78,7 @@ class Examiner:
         weakest = sources.true_scores(ruler(self._states.on_path), self._states.solutions).min(-1)
         threshold, count = self._calibrated, self.config.eval.calibration_size
         metrics = {
-            "calibrated_threshold": Estimate(threshold, count, threshold, threshold),
+            "calibrated_threshold": statistics.exact(threshold, count),
             "calibrated_miss_share": statistics.clustered_share(
                 np.bincount(self._states.puzzle, weakest < threshold).astype(int),
                 np.bincount(self._states.puzzle),
@@ -149,7 +149,7 @@ class Examiner:
         metrics |= statistics.of_outcomes(outcomes)
         if searches:
             count = len(searches) * len(self.searched.puzzles)
-            metrics["wrong_accepts"] = Estimate(wrong, count, wrong, wrong)
+            metrics["wrong_accepts"] = statistics.exact(wrong, count)
         return Evaluation(metrics, data.sha256(self.examples), outcomes)
 
     def _verdicts(self, boards: Boards, scores: Scores) -> probe.Verdicts:

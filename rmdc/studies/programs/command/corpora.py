@@ -13,6 +13,7 @@ from absl import flags
 
 from rmdc.cli.output import open_output
 from rmdc.cli.progress import progress
+from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus, curriculum, extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
 from rmdc.data_gen.programs.graph import Graph
@@ -57,7 +58,7 @@ def extract(options: flags.FlagValues, folder: str) -> int:
         if listing:
             listing.writelines(json.dumps(skip._asdict()).encode() + b"\n" for skip in skipped)
     counts = Counter(splits)
-    parts = ", ".join(f"{counts[split]:,} {split}" for split in (*corpus.SPLITS, corpus.DUPLICATE))
+    parts = ", ".join(f"{counts[split]:,} {split}" for split in (*SPLITS, corpus.DUPLICATE))
     _log.info("%s", f"Files: {len(sources):,}. Graphs: {len(graphs):,} ({parts}).")
     kept = len(graphs) - counts[corpus.DUPLICATE]
     for split, wanted in corpus.HELD_OUT_SHARES.items():
@@ -95,7 +96,7 @@ def generate(options: flags.FlagValues) -> int:
 def stats(options: flags.FlagValues, name: str) -> int:
     with open_output(options.output, [name]) as stream:
         loaded = corpus.load(name, options.max_nodes)
-        splits = {split: getattr(loaded, split) for split in corpus.SPLITS}
+        splits = {split: getattr(loaded, split) for split in SPLITS}
         splits["all"] = sum(splits.values(), ())
         document = {
             "format_version": files.FORMAT_VERSION,
