@@ -12,11 +12,10 @@ import numpy as np
 from jaxtyping import Int32, Integer, UInt8
 
 from rmdc import extras
+from rmdc.data_gen import SPLITS
 from rmdc.errors import InputError
 
 ALPHABET = " " + string.ascii_lowercase
-from rmdc.data_gen import SPLITS
-
 MOST_BYTES = 1 << 28
 MOST_FOREIGN_SHARE = 0.05  # Of the letters. They become spaces, as in text8.
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
