@@ -1,5 +1,7 @@
 """What the shipped config files share."""
 
+import functools
+import operator
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -21,7 +23,8 @@ def changed(config: ConfigDict, *changes: Mapping[str, Any]) -> ConfigDict:
     with config.unlocked():
         for fields in changes:
             for field, value in fields.items():
-                config[field] = value
+                *sections, name = field.split(".")
+                functools.reduce(operator.getitem, sections, config)[name] = value
     return config
 
 
