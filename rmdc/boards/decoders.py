@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
-from rmdc.boards.marks import Beliefs, Board, Marks, board_of, marks_of, select
-from rmdc.diffusion.rules import Pass, Rule
+from rmdc.boards.marks import Beliefs, Marks, board_of, marks_of, select
+from rmdc.diffusion import rules
 
 
 class Decision(NamedTuple):
@@ -41,7 +41,7 @@ class _Memory(NamedTuple):
 class InPasses:
     """Runs `recurrences` applications from the initial state, commits by `rule`, and repeats."""
 
-    rule: Rule
+    rule: rules.Rule
     recurrences: int
 
     def start(self, clues: Marks) -> _Memory:
@@ -50,12 +50,19 @@ class InPasses:
     def decide(
         self, marks: Marks, memory: _Memory, beliefs: Beliefs, spent: Int32[Array, ""]
     ) -> Decision:
-        probabilities = jax.nn.softmax(beliefs.logits)
-        is_masked = board_of(marks) == 0
-        confidence = jnp.where(is_masked, probabilities.max(-1), memory.confidence)
         number = spent // self.recurrences
-        committed = self.rule(Pass(probabilities, is_masked, memory.is_blank, confidence, number))
-        board: Board = jnp.where(committed | ~memory.is_blank, beliefs.board(), 0)
+        # A decoder has no key, so a rule's randomness follows from the puzzle and the pass.
+        puzzle = (memory.is_blank * jnp.arange(len(marks)) ** 2).sum()
+        board, confidence = rules.commit(
+            self.rule,
+            jax.random.fold_in(jax.random.key(puzzle), number),
+            jax.nn.softmax(beliefs.logits),
+            beliefs.board(),
+            tokens=board_of(marks),
+            is_blank=memory.is_blank,
+            confidence=memory.confidence,
+            number=number,
+        )
 
         ends_pass = spent % self.recurrences == 0
         after_pass = marks_of(board, marks.shape[-1]), memory._replace(confidence=confidence)

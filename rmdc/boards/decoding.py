@@ -1,7 +1,7 @@
 """Builds the decoder that a config names, and runs it over any number of puzzles."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -13,18 +13,13 @@ from rmdc.boards.backtracking import Backtracking, GuessWeights
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Board
 from rmdc.boards.recurrence import Groups, Progress, Queue, Recurrence, unfinished
-from rmdc.diffusion import rules
+from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
+from rmdc.settings import make
 
-RULES: dict[str, Callable[[Mapping[str, Any]], rules.Rule]] = {
-    "fixed_k": lambda settings: rules.fixed_k(settings["passes"]),
-    "threshold": lambda settings: rules.threshold(settings["confidence"]),
-    "entropy_budget": lambda settings: rules.entropy_budget(settings["nats"]),
-    "remasking": lambda settings: rules.remasking(settings["passes"]),
-}
-DECODERS = ("backtracking", "one_pass", *RULES)
+DECODERS = ("backtracking", "one_pass", *RULE.built_in)
 MAX_BUDGET = 2**30
 _QUEUED_PER_SLOT = 64
 _WINDOWS_PER_CALL = 64  # Ctrl-C is heard between calls.
@@ -62,7 +57,7 @@ def _decoder(settings: Mapping[str, Any], denoiser: Denoiser) -> decoders.Decode
     recurrences, window = settings["recurrences"], settings["window"]
     if recurrences < 1 or recurrences % window:
         raise InputError(f"decoder.recurrences={recurrences} must be a multiple of window={window}")
-    return decoders.InPasses(RULES[name](settings), recurrences)
+    return decoders.InPasses(make(name, RULE, settings), recurrences)
 
 
 def require_budget(budget: int, window: int) -> None:

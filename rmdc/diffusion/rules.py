@@ -1,75 +1,166 @@
-"""Commit rules: which masked positions each pass of a decoder fills in."""
+"""Commit rules: which masked positions each pass of a decoder fills in, on a board or in tokens.
 
-from collections.abc import Callable
+The number of a built-in rule may be traced, so that one compilation serves all its values.
+"""
+
+import abc
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray
+
+from rmdc.settings import setting
+
+Positions = Bool[Array, " position"]
 
 
 class Pass(NamedTuple):
-    probabilities: Float[Array, "cell value"]
-    is_masked: Bool[Array, " cell"]
-    is_blank: Bool[Array, " cell"]  # Masked when decoding began.
-    confidence: Float[Array, " cell"]  # For a committed cell: as it was at the commit.
-    number: Int32[Array, ""]  # From 1.
+    """What a rule knows of one example, once the network has been evaluated.
+
+    Attributes:
+      probabilities: The network's prediction. Entry `v` is for token `v + 1`.
+      is_masked: The positions that are masked now.
+      is_blank: The positions that were masked when decoding began.
+      confidence: The probability of the likeliest token; for a committed position, as it was then.
+      number: The number of this pass, from 1.
+      key: Randomness that belongs to this example and this pass.
+    """
+
+    probabilities: Float[Array, "position value"]
+    is_masked: Positions
+    is_blank: Positions
+    confidence: Float[Array, " position"]
+    number: Int32[Array, ""]
+    key: PRNGKeyArray
+
+    @property
+    def is_committed(self) -> Positions:
+        """The blanks that earlier passes have filled in."""
+        return self.is_blank & ~self.is_masked
 
 
-Rule = Callable[[Pass], Bool[Array, " cell"]]  # The blanks that are committed after the pass.
+class Rule(abc.ABC):
+    """Chooses the positions that a pass commits.
+
+    The arguments of a subclass's constructor are fields of the config, beside the rule's name. A
+    rule that takes a fixed number of passes calls that number `passes`.
+
+    >>> class LeftToRight(Rule):
+    ...     def __call__(self, state):
+    ...         return state.is_committed | best(-jnp.arange(len(state.is_masked)), state.is_masked)
+    """
+
+    @abc.abstractmethod
+    def __call__(self, state: Pass) -> Positions:
+        """Returns all the blanks that hold a token after this pass. The others are masked."""
 
 
-def _best(scores: Float[Array, " cell"], among: Bool[Array, " cell"], count: Any) -> Array:
+def best(scores: Float[Array, " position"], among: Positions, count: Any = 1) -> Positions:
+    """Returns the `count` positions in `among` that have the highest scores."""
     rank = jnp.argsort(jnp.argsort(jnp.where(among, -scores, jnp.inf)))
     return among & (rank < count)
 
 
-def _and_earlier(state: Pass, commits: Bool[Array, " cell"]) -> Bool[Array, " cell"]:
-    return commits | (state.is_blank & ~state.is_masked)
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class FixedK(Rule):
+    """Commits an equal share in each of `passes` passes, the most confident positions first."""
+
+    passes: int = setting(8, "The passes in which everything is committed.", least=1)
+
+    def __call__(self, state: Pass) -> Positions:
+        return state.is_committed | best(state.confidence, state.is_masked, self.due(state))
+
+    def due(self, state: Pass) -> Int32[Array, ""]:
+        """Returns how many more positions this pass commits: an equal share of what is left."""
+        return -(-state.is_masked.sum() // jnp.maximum(self.passes + 1 - state.number, 1))
 
 
-def _due(state: Pass, passes: int) -> Int32[Array, ""]:
-    """How many more cells this pass must leave committed: an equal share of what is left."""
-    return -(-state.is_masked.sum() // jnp.maximum(passes + 1 - state.number, 1))
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class RandomOrder(FixedK):
+    """Commits an equal share in each pass, chosen at random.
 
-
-def fixed_k(passes: int) -> Rule:
-    """An equal share in each of `passes` passes, the most confident first."""
-    return lambda state: _and_earlier(
-        state, _best(state.confidence, state.is_masked, _due(state, passes))
-    )
-
-
-def threshold(confidence: float) -> Rule:
-    """Whatever is more likely than `confidence`, and at least the most confident cell."""
-
-    def rule(state: Pass) -> Bool[Array, " cell"]:
-        is_sure = state.is_masked & (state.confidence > confidence)
-        return _and_earlier(state, is_sure | _best(state.confidence, state.is_masked, 1))
-
-    return rule
-
-
-def entropy_budget(nats: float) -> Rule:
-    """The lowest-entropy cells whose entropies sum to at most `nats`, and at least one.
-
-    That sum bounds the total correlation lost by committing them independently.
+    With a pass for each position, this draws from the model that the likelihood bound is for.
     """
 
-    def rule(state: Pass) -> Bool[Array, " cell"]:
+    def __call__(self, state: Pass) -> Positions:
+        scores = jax.random.uniform(state.key, state.confidence.shape)
+        return super().__call__(state._replace(confidence=scores))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Remasking(FixedK):
+    """Is `FixedK`, but masks a committed position again if masked ones are surer than it was."""
+
+    def __call__(self, state: Pass) -> Positions:
+        return best(state.confidence, state.is_blank, state.is_committed.sum() + self.due(state))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Threshold(Rule):
+    """Commits whatever is likelier than `confidence`, and at least the most confident position."""
+
+    confidence: float = setting(0.9, "A likelier token is committed.", least=0, most=1)
+
+    def __call__(self, state: Pass) -> Positions:
+        is_sure = state.is_masked & (state.confidence > self.confidence)
+        return state.is_committed | is_sure | best(state.confidence, state.is_masked)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class EntropyBudget(Rule):
+    """Commits the positions of lowest entropy while their sum is within `nats`, and at least one.
+
+    That sum bounds the total correlation that is lost by drawing them independently.
+    """
+
+    nats: float = setting(0.5, "The entropy that one pass may commit.", least=0)
+
+    def __call__(self, state: Pass) -> Positions:
         entropies = jax.scipy.special.entr(state.probabilities).sum(-1)
-        affordable = jnp.sort(jnp.where(state.is_masked, entropies, jnp.inf)).cumsum() <= nats
-        count = jnp.maximum(affordable.sum(), 1)
-        return _and_earlier(state, _best(-entropies, state.is_masked, count))
-
-    return rule
+        totals = jnp.sort(jnp.where(state.is_masked, entropies, jnp.inf)).cumsum()
+        count = jnp.maximum((totals <= self.nats).sum(), 1)
+        return state.is_committed | best(-entropies, state.is_masked, count)
 
 
-def remasking(passes: int) -> Rule:
-    """As `fixed_k`, but a commit is masked again if masked cells are now surer than it was."""
+def passes_of(rule: Rule) -> int | None:
+    """Returns the fixed number of passes that a rule takes, or None if it adapts to the example."""
+    return getattr(rule, "passes", None)
 
-    def rule(state: Pass) -> Bool[Array, " cell"]:
-        committed = (state.is_blank & ~state.is_masked).sum()
-        return _best(state.confidence, state.is_blank, committed + _due(state, passes))
 
-    return rule
+def commit(
+    rule: Rule,
+    key: PRNGKeyArray,
+    probabilities: Float[Array, "position value"],
+    proposed: Integer[Array, " position"],
+    *,
+    tokens: Integer[Array, " position"],
+    is_blank: Positions,
+    confidence: Float[Array, " position"],
+    number: Int32[Array, ""],
+) -> tuple[Integer[Array, " position"], Float[Array, " position"]]:
+    """Makes one pass on one example. No rule can change a token that was given.
+
+    Args:
+      rule: Chooses the positions.
+      key: The randomness of this example and pass.
+      probabilities: The network's prediction.
+      proposed: The token that each masked position would get.
+      tokens: The example so far, with 0 where it is masked.
+      is_blank: The positions that were masked when decoding began.
+      confidence: What the last pass returned, or zeros.
+      number: The number of this pass, from 1.
+
+    Returns:
+      The tokens and the confidence for the next pass.
+    """
+    is_masked = tokens == 0
+    confidence = jnp.where(is_masked, probabilities.max(-1), confidence)
+    is_kept = rule(Pass(probabilities, is_masked, is_blank, confidence, number, key))
+    return jnp.where(is_kept | ~is_blank, jnp.where(is_masked, proposed, tokens), 0), confidence

@@ -1,6 +1,6 @@
 """Fills in the masked tokens of a batch in passes, by the rules of `decoders`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,17 +37,15 @@ def plan(rule: str, setting: float, is_greedy: bool = False) -> Plan:
     return Plan(RULES.index(rule), float(setting), is_greedy)
 
 
-def _committed(plan: Plan, state: rules.Pass, key: PRNGKeyArray) -> Bool[Array, " position"]:
-    fixed_k = rules.fixed_k(jnp.int32(plan.setting))
+def _committed(plan: Plan, state: rules.Pass) -> Bool[Array, " position"]:
+    passes: Any = jnp.int32(plan.setting)
     branches = (
-        fixed_k,
-        lambda state: fixed_k(
-            state._replace(confidence=jax.random.uniform(key, state.confidence.shape))
-        ),
-        rules.threshold(plan.setting),
-        rules.entropy_budget(plan.setting),
+        rules.FixedK(passes),
+        rules.RandomOrder(passes),
+        rules.Threshold(plan.setting),
+        rules.EntropyBudget(plan.setting),
     )
-    return jax.lax.switch(plan.rule, branches, state)
+    return jax.lax.switch(plan.rule, [rule.__call__ for rule in branches], state)
 
 
 def sample(key: PRNGKeyArray, denoise: Denoise, prompts: Tokens, plan: Plan) -> Samples:
@@ -72,9 +70,15 @@ def sample(key: PRNGKeyArray, denoise: Denoise, prompts: Tokens, plan: Plan) -> 
         numbers = jnp.full(len(tokens), number)
         # A diverged network must not stall the loop.
         probabilities = jnp.nan_to_num(probabilities)
-        state = rules.Pass(probabilities, is_masked, prompts == 0, probabilities.max(-1), numbers)
-        keys = jax.random.split(order_key, len(tokens))
-        commits = is_masked & jax.vmap(_committed, (None, 0, 0))(plan, state, keys)
+        state = rules.Pass(
+            probabilities,
+            is_masked,
+            prompts == 0,
+            probabilities.max(-1),
+            numbers,
+            jax.random.split(order_key, len(tokens)),
+        )
+        commits = is_masked & jax.vmap(_committed, (None, 0))(plan, state)
         return Samples(jnp.where(commits, values, tokens), passes + is_masked.any(-1)), number + 1
 
     start = Samples(jnp.asarray(prompts), jnp.zeros(len(prompts), jnp.int32)), jnp.int32(1)

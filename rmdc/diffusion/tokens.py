@@ -12,8 +12,10 @@ from jaxtyping import Array, Bool, Float, Integer, PRNGKeyArray
 
 from rmdc.diffusion import objectives
 from rmdc.diffusion.objectives import IMPOSSIBLE
+from rmdc.diffusion.settings import OBJECTIVE
+from rmdc.settings import make
 
-OBJECTIVES = (*objectives.OBJECTIVES, "curriculum", "any_budget")
+OBJECTIVES = tuple(OBJECTIVE.built_in)
 
 Tokens = Integer[Array, "batch position"]
 Ratios = Float[Array, " batch"]
@@ -26,61 +28,22 @@ def restricted(denoise: Denoise, allowed: Bool[Array, "#position value"]) -> Den
     return lambda tokens: jnp.where(allowed, denoise(tokens), IMPOSSIBLE)
 
 
-def matched_ratios(key: PRNGKeyArray, passes: Integer[Array, " batch"]) -> Ratios:
-    """For each example, one of the ratios that a decode in its number of passes meets."""
-    return jax.random.randint(key, passes.shape, 1, passes + 1) / passes
-
-
-def any_budget_ratios(
-    key: PRNGKeyArray, count: int, most_passes: int
-) -> tuple[Ratios, Integer[Array, " batch"]]:
-    """Ratios matched to budgets drawn from 1, 2, 4, ..., and those budgets, for the network."""
-    budget_key, ratio_key = jax.random.split(key)
-    passes = 2 ** jax.random.randint(budget_key, (count,), 0, most_passes.bit_length())
-    return matched_ratios(ratio_key, passes), passes
-
-
-def curriculum_ratios(
-    key: PRNGKeyArray,
-    count: int,
-    progress: Float[Array, ""],
-    most_passes: int,
-    fewest_passes: int = 1,
-) -> Ratios:
-    """Ratios matched to passes that halve in equal stages, as `progress` goes from 0 to 1.
-
-    The first rows of the batch are a second term, at `t = 1`. Its weight rises from 0 to the
-    other's between 25% and 75% of training.
-    """
-    stages = (most_passes // fewest_passes).bit_length()
-    passes = jnp.maximum(most_passes >> jnp.int32(progress * stages), fewest_passes)
-    matched = matched_ratios(key, jnp.full(count, passes))
-    weight = jnp.clip(2 * progress - 0.5, 0, 1)
-    return jnp.where(jnp.arange(count) < jnp.round(count * weight / (1 + weight)), 1.0, matched)
-
-
 def training_ratios(
-    key: PRNGKeyArray, objective: str, count: int, passes: int, progress: Float[Array, ""]
+    key: PRNGKeyArray, objective: str, count: int, passes: int, progress: objectives.Progress
 ) -> tuple[Ratios, Integer[Array, " batch"] | None]:
     """The ratios of one of `OBJECTIVES`, and the budgets, if it tells them to the network.
 
     `passes` is what `matched` and `full` are matched to, where `curriculum` starts, and the most
     that `any_budget` draws.
     """
-    if objective == "any_budget":
-        return any_budget_ratios(key, count, passes)
-    if objective == "curriculum":
-        return curriculum_ratios(key, count, progress, passes), None
-    return objectives.mask_ratios(key, count, objective, passes), None
+    made = make(objective, OBJECTIVE, {"passes": passes})
+    budgets = made.budgets(key, count) if isinstance(made, objectives.AnyBudget) else None
+    return made.ratios(key, count, progress), budgets
 
 
 def hide(key: PRNGKeyArray, prompts: Tokens, tokens: Tokens, ratios: Ratios) -> Tokens:
     """Masks that share of each prompt's blanks, rounded up, and chosen uniformly."""
-    is_blank = prompts == 0
-    draws = jnp.where(is_blank, jax.random.uniform(key, prompts.shape), jnp.inf)
-    counts = jnp.maximum(jnp.ceil(ratios * is_blank.sum(-1) - 1e-4), 1)  # Less a rounding error.
-    last = jnp.take_along_axis(jnp.sort(draws), jnp.int32(counts)[:, None] - 1, -1)
-    return jnp.where(is_blank & (draws <= last), 0, tokens)
+    return objectives.corrupt(key, prompts, tokens, ratios, "exact")
 
 
 def loss(

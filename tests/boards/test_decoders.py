@@ -8,41 +8,44 @@ from rmdc.boards.marks import Beliefs, board_of, marks_of, obeying
 from rmdc.diffusion import rules
 
 RULES = {
-    "fixed_k": rules.fixed_k(4),
-    "threshold": rules.threshold(0.9),
-    "entropy_budget": rules.entropy_budget(0.5),
-    "remasking": rules.remasking(4),
+    "fixed_k": rules.FixedK(4),
+    "random_order": rules.RandomOrder(4),
+    "threshold": rules.Threshold(0.9),
+    "entropy_budget": rules.EntropyBudget(0.5),
+    "remasking": rules.Remasking(4),
 }
 
 
 def committed(rule, top, is_masked=(1, 1, 1, 1), number=1):
     top = jnp.array(top)
     probabilities = jnp.stack([top, 1 - top], -1)
-    state = rules.Pass(probabilities, jnp.array(is_masked, bool), jnp.ones(4, bool), top, number)
+    state = rules.Pass(
+        probabilities, jnp.array(is_masked, bool), jnp.ones(4, bool), top, number, None
+    )
     return np.flatnonzero(rule(state)).tolist()
 
 
 def test_fixed_k_takes_an_equal_share_most_confident_first():
-    assert committed(rules.fixed_k(2), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
-    assert committed(rules.fixed_k(2), [0.6, 0.9, 0.7, 0.8], (1, 0, 1, 0), 2) == [0, 1, 2, 3]
+    assert committed(rules.FixedK(2), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
+    assert committed(rules.FixedK(2), [0.6, 0.9, 0.7, 0.8], (1, 0, 1, 0), 2) == [0, 1, 2, 3]
 
 
 def test_threshold_takes_the_sure_or_else_the_best():
-    assert committed(rules.threshold(0.75), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
-    assert committed(rules.threshold(0.95), [0.6, 0.9, 0.7, 0.8]) == [1]
+    assert committed(rules.Threshold(0.75), [0.6, 0.9, 0.7, 0.8]) == [1, 3]
+    assert committed(rules.Threshold(0.95), [0.6, 0.9, 0.7, 0.8]) == [1]
 
 
 def test_entropy_budget_sums_entropies():
     top = [0.5, 0.99, 0.9, 0.8]  # 0.693, 0.056, 0.325 and 0.500 nats
-    assert committed(rules.entropy_budget(0.39), top) == [1, 2]
-    assert committed(rules.entropy_budget(0.37), top) == [1]
-    assert committed(rules.entropy_budget(0), top) == [1]
+    assert committed(rules.EntropyBudget(0.39), top) == [1, 2]
+    assert committed(rules.EntropyBudget(0.37), top) == [1]
+    assert committed(rules.EntropyBudget(0), top) == [1]
 
 
 def test_remasking_takes_back_a_doubtful_commit():
     arguments = [0.55, 0.9, 0.7, 0.8], (0, 1, 1, 1), 2
-    assert committed(rules.remasking(4), *arguments) == [1, 3]
-    assert committed(rules.fixed_k(4), *arguments) == [0, 1]
+    assert committed(rules.Remasking(4), *arguments) == [1, 3]
+    assert committed(rules.FixedK(4), *arguments) == [0, 1]
 
 
 @pytest.mark.parametrize("name", RULES)

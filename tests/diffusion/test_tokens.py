@@ -86,27 +86,3 @@ def test_the_bound_is_the_integral_with_the_weight_one_over_t():
     bound = jax.jit(tokens.likelihood_bound, static_argnums=(1, 4))
     strings = np.tile(string, (COUNT, 1))
     assert np.mean(bound(KEY, imperfect, 0 * strings, strings, 2)) == pytest.approx(expected, 0.01)
-
-
-def test_hiding_masks_its_share_of_the_blanks_alone():
-    whole = np.ones((5, 12), np.int32)
-    prompts = whole * (np.arange(12) < 2)
-    hidden = jax.jit(tokens.hide)(KEY, prompts, whole, np.array([0, 0.1, 0.25, 0.3, 1]))
-    assert (np.asarray(hidden) == 0).sum(1).tolist() == [1, 1, 3, 3, 10]
-    assert np.asarray(hidden)[:, :2].all()
-
-
-def test_any_budget_ratios_are_those_that_their_budget_meets():
-    draw = jax.jit(tokens.any_budget_ratios, static_argnums=(1, 2))
-    ratios, passes = map(np.asarray, draw(KEY, COUNT, 256))
-    assert set(passes) == {2**power for power in range(9)}
-    assert (ratios * passes % 1 == 0).all()
-    assert np.mean(ratios == 1) == pytest.approx(1 / 4.5, abs=0.02)
-
-
-def test_the_curriculum_halves_its_passes_and_ends_fully_masked():
-    draw = jax.jit(tokens.curriculum_ratios, static_argnums=(1, 3))
-    stages = [np.asarray(draw(KEY, COUNT, progress, 16)) for progress in (0, 0.21, 0.5, 0.76, 1.0)]
-    assert [len(set(ratios)) for ratios in stages] == [16, 8, 4, 2, 1]
-    unaided = [np.mean(ratios == 1) for ratios in stages]
-    np.testing.assert_allclose(unaided, [1 / 16, 1 / 8, 1 / 3 + 1 / 6, 3 / 4, 1], atol=0.02)

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray, PyTree
 
 from rmdc.boards.marks import IMPOSSIBLE
-from rmdc.diffusion import objectives, token_sampler, tokens
+from rmdc.diffusion import token_sampler, tokens
 from rmdc.studies.graph_generation.network import PairNetwork
 from rmdc.training.task import Metrics, Params
 
@@ -64,7 +64,7 @@ class Model:
         self,
         params: Params,
         labels: Integer[Array, " row"],
-        passes: Array,
+        passes: Array | None,
         allowed: Bool[np.ndarray, "#position value"],
         cut_off: CutOff | None = None,
     ) -> tokens.Denoise:
@@ -87,11 +87,9 @@ class Model:
     ) -> tuple[Array, tuple[tuple, Metrics]]:
         """`batch` is the prompts, and the whole rows."""
         (prompts, rows), (ratio_key, mask_key) = batch, jax.random.split(key)
-        count, passes = len(prompts), jnp.full(1, self.passes)
-        if self.objective == "any_budget":
-            ratios, passes = tokens.any_budget_ratios(ratio_key, count, self.passes)
-        else:
-            ratios = objectives.mask_ratios(ratio_key, count, self.objective, self.passes)
+        ratios, passes = tokens.training_ratios(
+            ratio_key, self.objective, len(prompts), self.passes, 0.0
+        )
         denoise = self.denoiser(params, rows.labels, passes, allowed)
         return tokens.loss(mask_key, denoise, prompts, rows.tokens, ratios).mean(), (carry, {})
 
@@ -132,7 +130,7 @@ class Model:
         denoise = self.denoiser(params, prompts.labels, passes, allowed, cut_off)
         return token_sampler.sample(key, denoise, prompts.tokens, plan)
 
-    def _inputs(self, labels: PyTree, passes: Array) -> tuple:
+    def _inputs(self, labels: PyTree, passes: Array | None) -> tuple:
         budget = passes if self.objective == "any_budget" else None
         return (budget, labels) if isinstance(self.network, PairNetwork) else (budget,)
 

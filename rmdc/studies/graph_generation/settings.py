@@ -6,7 +6,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
-from rmdc.diffusion import objectives, token_sampler
+from rmdc.diffusion import token_sampler
 from rmdc.errors import InputError
 from rmdc.nets import sequence
 from rmdc.studies.graph_generation.model import Decoder, Model
@@ -15,7 +15,7 @@ from rmdc.studies.graph_generation.network import PairNetwork
 HELD_OUT = ("validation", "test")
 _CHOICES = {
     "model.name": ("pairs", "transformer"),
-    "train.objective": (*objectives.OBJECTIVES, "any_budget"),
+    "train.objective": ("mdlm", "matched", "full", "any_budget"),
     "decoder.rule": token_sampler.RULES,
 }
 _LEAST = {

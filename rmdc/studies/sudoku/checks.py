@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from rmdc.boards import decoding
+from rmdc.diffusion.settings import RULE
 from rmdc.invariants import cases
 from rmdc.kernels import problem as problems
 from rmdc.studies.sudoku.paper import passes
@@ -31,7 +31,7 @@ def pass_decoders() -> Iterator[str]:
     shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(0)
     params = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), shapes)
     decoder, puzzles = passes.Decoder(network, 1), cases.puzzles(_SIDE, 8)
-    for rule in decoding.RULES:
+    for rule in RULE.built_in:
         decoded = decoder.decode(
             params, puzzles, passes.Setting(rule, _SETTINGS.get(rule, _PASSES))
         )

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.marks import Beliefs, Board, Marks, board_of, select
+from rmdc.boards.marks import Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
@@ -38,6 +38,7 @@ class PoolLoss:
     recurrence: Recurrence
     problem: Problem
     has_one_solution: bool
+    objective: objectives.Objective
     settings: Any
 
     def empty(self, like: Examples) -> Pool:
@@ -46,10 +47,11 @@ class PoolLoss:
         return Pool(slots, examples, jnp.zeros(size, jnp.int32), jnp.ones(size, bool))
 
     def __call__(
-        self, params: Params, pool: Pool, batch: Examples, key: PRNGKeyArray
+        self, params: Params, pool: Pool, batch: tuple[Examples, Array], key: PRNGKeyArray
     ) -> tuple[Float[Array, ""], tuple[Pool, Metrics]]:
-        refill_key, key = jax.random.split(key)
-        pool = select(pool.is_finished, self._fresh(batch, refill_key), pool)
+        """`batch` is the examples, and their `objectives.progress_at`."""
+        (examples, progress), (refill_key, key) = batch, jax.random.split(key)
+        pool = select(pool.is_finished, self._fresh(examples, progress[0], refill_key), pool)
         keys = jax.random.split(key, self.settings.decisions)
         pool, terms = jax.lax.scan(lambda pool, key: self._window(params, pool, key), pool, keys)
         metrics = jax.tree.map(jnp.mean, terms)
@@ -58,13 +60,11 @@ class PoolLoss:
             loss += self.settings[f"{term}_weight"] * metrics.get(f"{term}_loss", 0)
         return loss, (pool, metrics)
 
-    def _fresh(self, batch: Examples, key: PRNGKeyArray) -> Pool:
+    def _fresh(self, batch: Examples, progress: Array, key: PRNGKeyArray) -> Pool:
         ratio_key, mask_key = jax.random.split(key)
-        settings, size = self.settings, len(batch.puzzles)
-        ratios = objectives.mask_ratios(
-            ratio_key, size, settings.objective, settings.passes, settings.unaided_share
-        )
-        boards: Board = objectives.corrupt(mask_key, batch.puzzles, batch.solutions, ratios)
+        size = len(batch.puzzles)
+        ratios = self.objective.ratios(ratio_key, size, progress)
+        boards = objectives.corrupt(mask_key, batch.puzzles, batch.solutions, ratios, "bernoulli")
         slots = self.recurrence.fresh(boards)
         return Pool(slots, batch, jnp.zeros(size, jnp.int32), jnp.zeros(size, bool))
 
@@ -80,8 +80,10 @@ class PoolLoss:
         step = self.recurrence.step(self.denoiser.bind(params), pool.slots, puzzles, groups, window)
         beliefs, is_live = step.beliefs, ~pool.is_finished
         is_masked = (board_of(marks) == 0) & ~is_doomed[:, None]
-        cross_entropy = objectives.masked_cross_entropy(
-            beliefs.logits, solutions[:, None], is_masked[:, None]
+        # A board changes as it is decoded, so its ratio is the share that is masked now.
+        ratios = (board_of(marks) == 0).sum(-1).clip(1) / (puzzles == 0).sum(-1).clip(1)
+        cross_entropy = self.objective.losses(
+            beliefs.logits, solutions[:, None], is_masked[:, None], ratios[:, None]
         )
         metrics = {
             "cross_entropy": _mean(cross_entropy.mean(1), is_live & ~is_doomed),

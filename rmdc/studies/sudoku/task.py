@@ -15,10 +15,13 @@ from rmdc.boards.model import Model
 from rmdc.boards.solver import MAX_GUESSES
 from rmdc.data_gen import reading
 from rmdc.data_gen.families import Examples
+from rmdc.diffusion.objectives import progress_at
+from rmdc.diffusion.settings import OBJECTIVE
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
 from rmdc.kernels.problem import Problem
+from rmdc.settings import make
 from rmdc.studies.sudoku import data, evaluation
 from rmdc.studies.sudoku.pool import Pool, PoolLoss
 from rmdc.training.task import Evaluator, Task
@@ -38,6 +41,7 @@ def build(config: ConfigDict) -> Task:
         decoding.recurrence_for(in_training, denoiser, problem),
         problem,
         has_one_solution=source.family.pose is None,
+        objective=make(config.train.objective, OBJECTIVE, config.train),
         settings=config.train,
     )
     compiled = Model({}, config.to_dict())
@@ -62,7 +66,7 @@ def build(config: ConfigDict) -> Task:
 
     return Task(
         init,
-        source.batch,
+        lambda step: (source.batch(step), progress_at(step, config.steps, config.train.pool)),
         loss_on_source,
         evaluators={split: split_evaluator(split) for split in config.eval.splits},
         train_sha256=lambda: source.train_set and data.sha256(source.train_set),

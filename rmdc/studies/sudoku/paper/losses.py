@@ -13,7 +13,7 @@ from rmdc.diffusion import objectives, tokens
 from rmdc.errors import InputError
 from rmdc.studies.sudoku.paper.networks import Network
 
-OBJECTIVES = (*objectives.OBJECTIVES, "any_budget", "direct", "spread")
+OBJECTIVES = ("mdlm", "matched", "full", "any_budget", "direct", "spread")
 SUPERVISIONS = ("ramp", "even", "last")
 MOST_PASSES = 32  # Of an any-budget example.
 # The published classifier's puzzles have 0 to 17 of their 64 blanks filled in.
@@ -46,7 +46,7 @@ def lesson(
 ) -> Lesson:
     ratio_key, mask_key = jax.random.split(key)
     ratios, budgets = _ratios(ratio_key, len(puzzles), settings)
-    boards = objectives.corrupt(mask_key, puzzles, solutions, ratios)
+    boards = objectives.corrupt(mask_key, puzzles, solutions, ratios, "bernoulli")
     number = np.arange(1, depth + 1)
     weights = {"ramp": number, "even": number > 0, "last": number == depth}[settings.supervision]
     weights = jnp.broadcast_to(weights / weights.sum(), (len(boards), depth))
@@ -56,15 +56,9 @@ def lesson(
 def _ratios(
     key: PRNGKeyArray, count: int, settings: Any
 ) -> tuple[Float[Array, " board"], Int32[Array, " board"]]:
-    if settings.objective == "any_budget":
-        return tokens.any_budget_ratios(key, count, MOST_PASSES)
-    if settings.objective == "direct":
-        ratios = jnp.ones(count)
-    elif settings.objective == "spread":
-        ratios = jax.random.uniform(key, (count,), minval=LEAST_SPREAD)
-    else:
-        ratios = objectives.mask_ratios(key, count, settings.objective, settings.passes)
-    return ratios, jnp.ones(count, jnp.int32)
+    passes = MOST_PASSES if settings.objective == "any_budget" else settings.passes
+    ratios, budgets = tokens.training_ratios(key, settings.objective, count, passes, 0.0)
+    return ratios, jnp.ones(count, jnp.int32) if budgets is None else budgets
 
 
 def loss(network: Network, params: Params, lesson: Lesson) -> dict[str, Float[Array, " board"]]:

@@ -11,10 +11,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int32, UInt8
 
 from rmdc.boards.decoders import InPasses
-from rmdc.boards.decoding import RULES
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import Beliefs, Board, board_of, marks_of, obeying
+from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
+from rmdc.settings import make
 from rmdc.studies.sudoku.paper.networks import Network
 
 Boards = UInt8[np.ndarray, "board cell"]
@@ -27,7 +28,7 @@ class Setting(NamedTuple):
 
     @property
     def counts_passes(self) -> bool:
-        return self.rule in ("fixed_k", "remasking")
+        return self.rule in ("fixed_k", "random_order", "remasking")
 
     @property
     def whole_value(self) -> int:
@@ -51,10 +52,10 @@ def setting(text: str) -> Setting:
     """Reads "RULE=VALUE"."""
     rule, _, value = text.partition("=")
     form = r"[1-9]\d{0,3}" if Setting(rule, 1).counts_passes else r"\d{1,4}(\.\d{1,3})?"
-    if rule not in RULES or not re.fullmatch(form, value):
+    if rule not in RULE.built_in or not re.fullmatch(form, value):
         raise InputError(
             f"a decoder is RULE=VALUE, as in fixed_k=8 or threshold=0.999 (three decimals at "
-            f"most), for {', '.join(RULES)}; got {text!r}"
+            f"most), for {', '.join(RULE.built_in)}; got {text!r}"
         )
     return Setting(rule, float(value))
 
@@ -129,7 +130,7 @@ def _commit(
 ) -> tuple[Board, Float[Array, " cell"]]:
     """The value is traced, so one compilation serves every setting of a rule."""
     settings = {"passes": jnp.int32(value), "confidence": value, "nats": value}
-    decoder, values = InPasses(RULES[rule](settings), recurrences=1), logits.shape[-1]
+    decoder, values = InPasses(make(rule, RULE, settings), recurrences=1), logits.shape[-1]
     marks = marks_of(board, values)
     memory = decoder.start(marks_of(puzzle, values))._replace(confidence=confidence)
     beliefs = Beliefs(obeying(marks, logits), logits, logits)
