@@ -85,6 +85,7 @@ setup(
         "optax>=0.2.6",
         "orbax-checkpoint>=0.11.20",
         "platformdirs>=4",
+        "pyarrow>=15",
         "rich>=13",
         "safetensors>=0.5",
         "scipy>=1.13",

@@ -33,12 +33,12 @@ class Molecules(NamedTuple):
         return Molecules(self.tokens[rows], [self.smiles[row] for row in rows])
 
 
-def load(name: str, encoding: Encoding, skips_unfit: bool = False) -> Molecules:
-    """The molecules of `sources.named(name)`, in the order of their canonical SMILES."""
-    source = sources.named(name)
+def load(name: str, encoding: Encoding, skips_unfit: bool = False, column: str = "") -> Molecules:
+    """The molecules of `sources.named(name, column)`, in the order of their canonical SMILES."""
+    source = sources.named(name, column)
     contents = [file_sha256(file) for file in source.files]
     versions = FORMAT_VERSION, chem().rdBase.rdkitVersion
-    key = json_sha256([name, contents, dataclasses.asdict(encoding), skips_unfit, versions])
+    key = json_sha256([name, column, contents, dataclasses.asdict(encoding), skips_unfit, versions])
     path = platformdirs.user_cache_path("rmdc") / "molecules" / f"{key}.safetensors"
     try:
         stored, about = arrays.read(path, FORMAT_VERSION)
@@ -66,9 +66,8 @@ def _encoded(
             tokens, canonical = encoding.encode(smiles)
         except InputError as error:
             message = f"{place}: {smiles[:80]!r} {error}"
-            if not isinstance(error, UnfitError):
-                hint = ". A table needs a column headed smiles; # starts a comment" * (rows == 1)
-                raise InputError(message + hint) from None
+            if rows == 1 and smiles and not isinstance(error, UnfitError):
+                message += ". A table needs a column headed smiles, or data.column to name one"
             if not skips_unfit:
                 raise InputError(f"{message}. data.skip_unfit=true leaves such rows out") from None
             skipped.append(message)

@@ -1,8 +1,6 @@
 """Where SMILES come from: the qm9pack package, a table or list of a user's, or TFDS."""
 
-import csv
 import importlib.util
-import logging
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rmdc.data_gen.reading import source as text
+from rmdc.data_gen.reading.rows import Table
+from rmdc.data_gen.reading.source import open_source
 from rmdc.errors import InputError
 
 _HEADER = re.compile(r"((canonical|isomeric)[ _-]?)?smiles?", re.IGNORECASE)
-_DELIMITERS = ",;\t|"
+_EXTENSION = re.compile(r"\s+\|.*")  # What CXSMILES adds: coordinates, labels, stereo groups.
 _CHUNK = 4096
 
 
@@ -28,66 +27,41 @@ class Source(NamedTuple):
     rows: Callable[[], Iterator[Row]]
 
 
-def named(name: str) -> Source:
-    """`name` is "qm9pack", "tfds:NAME", "tfds:NAME@SPLIT" or a path. Nothing is downloaded."""
+def named(name: str, column: str = "") -> Source:
+    """`name` is "qm9pack", "tfds:NAME", "tfds:NAME@SPLIT" or a path. Nothing is downloaded.
+
+    `column` names the column or the feature that holds the SMILES, if it has no usual name.
+    """
     if name.startswith("tfds:"):
-        return _tfds(*name.removeprefix("tfds:").split("@", 1))
+        name, _, split = name.removeprefix("tfds:").partition("@")
+        return _tfds(name, split or "all", column or "SMILES")
     files = _qm9pack_files() if name == "qm9pack" else [Path(name).expanduser()]
     for file in files:
         if not file.is_file():
             raise InputError(f"data.source is qm9pack, tfds:NAME or a file; {file} is no file")
-    return Source(files, lambda: (row for file in files for row in read(file)))
+    return Source(files, lambda: (row for file in files for row in read(file, column)))
 
 
-def read(path: Path) -> Iterator[Row]:
-    """The column headed `smiles`. With no such header, the first word of each line."""
-    with text.open_source(path) as source:
-        lines = (line for line in source.lines() if not text.is_ignored(line.text))
-        if header := _header(source.head):
-            if header[0] != source.head[0]:
-                log = logging.getLogger(__name__)
-                log.info(
-                    "%s: skipping what is above the header on line %d.", path, header[0].number
-                )
-            cells = _column(source, lines, *header)
-        else:
-            words = ((n, re.split(f"[{_DELIMITERS} ]", line.strip(" "))) for n, line in lines)
-            cells = ((n, fields[0].strip('"')) for n, fields in words if any(fields))
-        yield from (Row(f"{path}, line {number}", smiles) for number, smiles in cells)
+def read(path: Path, column: str = "") -> Iterator[Row]:
+    """The column headed `column`, or else `smiles`. With neither, the first word of each line."""
 
+    def is_heading(key: str) -> bool:
+        names = key.lower(), key.lower().rpartition(".")[2]
+        return column.lower() in names if column else bool(_HEADER.fullmatch(names[1]))
 
-def _header(head: list[text.Line]) -> tuple[text.Line, str, int] | None:
-    """Its line, delimiter and column. Spaces come last, since a title may mention SMILES."""
-    for delimiters in (_DELIMITERS, " "):
-        for line in head:
-            delimiter = max(delimiters, key=line.text.count)
-            names = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))
-            found = [(len(n), i) for i, n in enumerate(names) if _HEADER.fullmatch(n.strip())]
-            if found:
-                return line, delimiter, min(found)[1]
-    return None
-
-
-def _column(
-    source: text.Source, lines: Iterator[text.Line], header: text.Line, delimiter: str, column: int
-) -> Iterator[tuple[int, str]]:
-    numbers: list[int] = []  # Of the current row, in which a quoted field may span lines.
-
-    def below() -> Iterator[str]:
-        for number, line in lines:
-            if number > header.number and line != header.text:  # Joined files repeat it.
-                numbers.append(number)
-                yield line.strip(" ") + "\n"
-
-    try:
-        for fields in csv.reader(below(), delimiter=delimiter, skipinitialspace=True, strict=True):
-            if any(map(str.strip, fields)):
-                yield numbers[0], "".join(fields[column : column + 1]).strip()
-            numbers.clear()
-    except csv.Error as error:
-        raise source.error(
-            numbers[0], f"cannot read this row; check its quotes ({error})"
-        ) from None
+    with open_source(path) as source:
+        table = Table(source, is_heading, is_prose=True)
+        keys = table.header or list({key: 0 for row in table.sample for key in row.fields})
+        key = min(filter(is_heading, keys), key=len, default=None)
+        if key is None and (column or keys[1:]):
+            found = ", ".join(keys if keys[1:] else [line.text[:200] for line in source.head[:1]])
+            fault = f"has no column {column or 'smiles'!r}; set data.column to one of: {found}"
+            raise InputError(f"{path} {fault}")
+        for line, fields in table:
+            text = str(fields.get(key or keys[0]) or "")
+            words = [_EXTENSION.sub("", text)] if key else re.split("[,;\t| ]", text)
+            if key or any(words):
+                yield Row(f"{path}, {source.unit} {line}", words[0].strip('"'))
 
 
 def _qm9pack_files() -> list[Path]:
@@ -98,7 +72,7 @@ def _qm9pack_files() -> list[Path]:
     return [Path(spec.origin).parent / "data" / f"qm9_part{part}.csv" for part in (1, 2, 3)]
 
 
-def _tfds(name: str, split: str = "all") -> Source:
+def _tfds(name: str, split: str, feature: str) -> Source:
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core import read_only_builder
 
@@ -109,13 +83,13 @@ def _tfds(name: str, split: str = "all") -> Source:
         reason = " ".join(str(error).split())[:400]
         raise InputError(f"cannot read split {split!r} of tfds:{name}: {reason}") from None
     features = builder.info.features
-    if not isinstance(features, tfds.features.FeaturesDict) or "SMILES" not in features:
-        raise InputError(f"tfds:{name} has no feature named SMILES")
+    if not isinstance(features, tfds.features.FeaturesDict) or feature not in features:
+        raise InputError(f"tfds:{name} has no feature named {feature}")
 
     def rows() -> Iterator[Row]:
         for first in range(0, len(records), _CHUNK):
             chunk = records.__getitems__(range(first, min(first + _CHUNK, len(records))))
             for number, record in enumerate(chunk, first + 1):
-                yield Row(f"tfds:{name}, record {number}", np.asarray(record["SMILES"], str).item())
+                yield Row(f"tfds:{name}, record {number}", np.asarray(record[feature], str).item())
 
     return Source(sorted(Path(builder.data_dir).glob("*-of-*")), rows)

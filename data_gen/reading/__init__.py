@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rmdc.data_gen.reading import graphs, grids, layout, records, table
+from rmdc.data_gen.reading import arrays, columns, graphs, grids, layout, table
 from rmdc.data_gen.reading.batch import Batch
 from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem
 from rmdc.data_gen.reading.source import Source, open_source
@@ -70,10 +70,19 @@ def _batches(
         return iter([graphs.read(source, colours, solutions)])
     if colours is not None and problem is None:
         raise InputError(f"--colours is for DIMACS graphs, and {source.name} is not one")
-    if records.matches(source):
-        return records.read(source, problem, solutions)
-    problem, width = layout.detect(source, problem)
-    return grids.read(source, problem, width) if width else table.read(source, problem, solutions)
+    if source.array is not None and source.array.dtype.kind not in "SU":
+        return iter([arrays.read(source.array, problem, source.name)[0]])
+    rows = columns.table(source, problem)
+    likeliest, count = columns.likeliest(rows.sample[:10], problem)
+    # Rows of 16 cells with no header may as well be those of a 16x16 grid.
+    is_table = count * 2 > len(rows.sample[:10]) and (likeliest.cells > 16 or bool(rows.header))
+    if rows.is_text and not is_table:
+        likeliest, width = layout.detect(source, problem)
+        if width:
+            return grids.read(source, likeliest, width)
+    if rows.is_text and not problem:
+        rows = columns.table(source, likeliest)
+    return table.read(rows, likeliest, solutions)
 
 
 def _check_solutions(source: Source, batch: Batch) -> None:

@@ -15,6 +15,7 @@ class Batch(NamedTuple):
     boards: np.ndarray  # uint8[n, cells], 0 for a blank
     lines: np.ndarray  # int64[n]: the line on which each puzzle starts, from 1
     solutions: np.ndarray | None  # uint8[n, cells], zeros in a row that gives none
+    graph: str = ""  # The name of the source, if that is a graph
 
     @classmethod
     def from_bytes(
@@ -33,10 +34,10 @@ class Batch(NamedTuple):
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> Self:
         """One batch from several of the same source."""
-        problems, boards, lines, solutions = zip(*batches, strict=True)
+        problems, boards, lines, solutions, graphs = zip(*batches, strict=True)
         given = None if solutions[0] is None else np.concatenate(solutions)
-        return cls(problems[0], np.concatenate(boards), np.concatenate(lines), given)
+        return cls(problems[0], np.concatenate(boards), np.concatenate(lines), given, graphs[0])
 
     def take(self, rows: slice | np.ndarray) -> "Batch":
         solutions = None if self.solutions is None else self.solutions[rows]
-        return Batch(self.problem, self.boards[rows], self.lines[rows], solutions)
+        return self._replace(boards=self.boards[rows], lines=self.lines[rows], solutions=solutions)

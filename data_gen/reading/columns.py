@@ -1,144 +1,132 @@
-"""Finds a table's delimiter, and which of its columns hold the puzzles and the solutions."""
+"""Tells what a table's columns hold, by their names and by their boards."""
 
 import collections
-import csv
-import dataclasses
+import functools
 import re
+from collections.abc import Sequence
+from typing import Any
 
-from rmdc.data_gen.reading import cells, symbols
-from rmdc.data_gen.reading.source import Line, Source
+from rmdc.data_gen.reading import cells, fields, layout, symbols
+from rmdc.data_gen.reading.rows import Row, Table
+from rmdc.data_gen.reading.source import Source
 from rmdc.kernels.problem import Problem
 
-PUZZLE_NAMES = ("puzzle", "question", "quiz", "quizze", "sudoku", "board", "grid", "input")
-SOLUTION_NAMES = ("solution", "answer", "solved", "target", "output")
-_DELIMITERS = ",;\t|:"
-_PADDING = " \t'\"="  # Spreadsheets keep digits as text with '003 and ="003".
+# A column has the first role that a word of its name gives: `expected_output` is a key.
+_ROLES = (
+    ("key", "expected gold truth groundtruth gt true correct reference ref target label key"),
+    ("prediction", "prediction predicted pred response resp completion generation generated"),
+    ("prediction", "guess guesse reply replie attempt assistant extracted"),
+    ("puzzle", "input initial start starting prompt user unsolved given"),
+    ("prediction", "model llm"),
+    ("solution", "solution answer solved"),
+    ("output", "output final"),
+    ("puzzle", "puzzle question quiz quizze problem sudoku board grid"),
+)
+_PUZZLE_NAMES = ("puzzle", "question", "quiz", "quizze", "sudoku", "board", "grid", "input")
+_LIST = re.compile(r"\[[-0-9.,\[\] ]{30,}")
+_BOARDS = ("open", "damaged", "full")
 
 
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    delimiter: str | None  # None: words, between any separators. Then columns may count from -1.
-    puzzle: int = 0
-    solution: int | None = None
+def name_words(key: str) -> list[str]:
+    """The words of a column's name in lower case, without a plural's s.
 
-    def split(self, text: str) -> list[str]:
-        """Raises csv.Error for a quoted field that goes on in the next line."""
-        if self.delimiter is None:
-            return cells.words(text)
-        if '"' not in text:
-            fields = text.split(self.delimiter)
-        else:
-            # An open quote swallows the sentinel row.
-            rows = list(csv.reader([text, "."], delimiter=self.delimiter, skipinitialspace=True))
-            if len(rows) < 2:
-                raise csv.Error("open quote")
-            fields = rows[0]
-        return [field.strip(_PADDING) for field in fields]
+    >>> name_words("finalBoards_2")
+    ['final', 'board']
+    """
+    return [word.lower().removesuffix("s") for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", key)]
 
 
-def field_at(fields: list[str], column: int | None) -> str:
-    return fields[column] if column is not None and -len(fields) <= column < len(fields) else ""
+@functools.lru_cache(1024)
+def role(key: str) -> str | None:
+    """What a name says that its column holds. In a dotted path, the last telling part decides."""
+    for words in map(name_words, reversed(key.split("."))):
+        for name, telling in _ROLES:
+            if len(words) < 5 and not set(words).isdisjoint(telling.split()):
+                return name
+    return None
 
 
-def named(fields: list[str], names: tuple[str, ...]) -> list[int]:
-    """The columns of a header that have one of `names`, the first name first."""
-    found = [field.strip().lower().removesuffix("s") for field in fields]
-    return [found.index(name) for name in names if name in found]
+def table(source: Source, problem: Problem | None, column: str = "", prose: bool = False) -> Table:
+    """Opens a table of boards, whose header may name `column`. See `Table` for `prose`."""
+
+    def is_board(word: str) -> bool:
+        count = problem.cells if problem else 16
+        is_long = symbols.apparent_length(word) >= max(min(12, count), count // 4)
+        return is_long or bool(problem and not symbols.fault(word, problem))
+
+    def values(text: str) -> list[str]:
+        return _LIST.findall(text) or list(filter(is_board, cells.words(text)))
+
+    return Table(
+        source, lambda key: role(key) or key.lower() == column.lower() != "", values, prose
+    )
 
 
-def resembles_board(word: str, problem: Problem) -> bool:
-    is_long = symbols.apparent_length(word) >= max(min(12, problem.cells), problem.cells // 4)
-    return is_long or not symbols.fault(word, problem)
+def keys(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row.fields))
 
 
-def find(source: Source, problem: Problem) -> Columns:
-    """Goes by the header where there is one, and else by which boards have blanks."""
-    lines = [
-        line
-        for line in source.head
-        if any(resembles_board(word, problem) for word in cells.words(line.text))
-    ]
-    if not lines:
-        return Columns(None)
-    columns = Columns(_delimiter(lines, problem))
-    rows = _split_all(columns, lines)
-    titles = _split_all(columns, [line for line in source.head if line < lines[0]])
-    header = next((row for row in titles[::-1] if named(row, PUZZLE_NAMES + SOLUTION_NAMES)), [])
+def likeliest(rows: Sequence[Row], problem: Problem | None) -> tuple[Problem, int]:
+    """The problem of which the rows hold the most cells, and how many rows hold a board of it."""
 
-    maps = [field_at(rows[0], i) for i in named(header, ("region",))]
-    if problem.is_sudoku9 and problem.cells in map(len, maps):
-        raise source.error(lines[0].number, "a column of regions is not read; use --regions")
+    def count(problem: Problem) -> int:
+        return sum(any(_is_board(v, problem) for v in row.fields.values()) for row in rows)
 
-    indices = range(max(map(len, rows), default=1))
-    if columns.delimiter is None and _aligned_right(rows, problem):
-        indices, header = range(-len(indices), 0), []
-    kinds = {i: _kind([field_at(row, i) for row in rows], problem) for i in indices}
-    solutions = [i for i in named(header, SOLUTION_NAMES) if i in kinds]
-
-    def of_kind(kind: str) -> list[int]:
-        return [i for i in kinds if kinds[i] == kind and i not in solutions]
-
-    by_name = named(header, PUZZLE_NAMES)
-    by_content = of_kind("open") or of_kind("damaged") or of_kind("full")
-    holds_boards = [i for i in by_name if kinds.get(i) in ("open", "damaged", "full")]
-    if not holds_boards and len(of_kind("open")) > 1:
-        first, second = (i % len(indices) + 1 for i in of_kind("open")[:2])
-        raise source.error(
-            lines[0].number,
-            f"columns {first} and {second} both hold boards with blanks; put one puzzle on a "
-            "line, or add a header that names one column `puzzle`",
-        )
-    puzzle = (holds_boards or by_content or by_name or solutions or [0])[0]
-    solution = next((i for i in solutions + of_kind("full") if i != puzzle), None)
-    if solution is not None and kinds[solution] not in ("full", "empty", "damaged"):
-        solution = None
-    return Columns(columns.delimiter, puzzle, solution)
+    counts = {each: count(each) for each in layout.candidates(problem)}
+    best = max(counts, key=lambda each: counts[each] * each.cells)
+    if not counts[best]:  # The longest field is nearest to what was meant.
+        lengths = [len(fields.spelt(v, 16)) for row in rows[:1] for v in row.fields.values()]
+        best = layout.nearest(list(counts), max(lengths, default=0))
+    return best, counts[best]
 
 
-def _delimiter(lines: list[Line], problem: Problem) -> str | None:
-    """The delimiter that most often stands next to a board."""
-    votes: collections.Counter[str | None] = collections.Counter()
-    for _, text in lines:
-        word = max(
-            (word for word in cells.words(text) if resembles_board(word, problem)),
-            key=symbols.apparent_length,
-        )
-        before, _, after = text.partition(word)
-        neighbours = after.lstrip(" '\"")[:1] + before.rstrip(" '\"=")[-1:]
-        votes[next((mark for mark in neighbours if mark in _DELIMITERS), None)] += 1
-    return votes.most_common(1)[0][0]
+def boards(rows: Sequence[Row], key: str | None, problem: Problem) -> list[str]:
+    return [fields.written(row.fields.get(key or ""), problem) for row in rows]
 
 
-def _split_all(columns: Columns, lines: list[Line]) -> list[list[str]]:
-    rows = []
-    for line in lines:
-        try:
-            rows.append(columns.split(line.text))
-        except csv.Error:
-            rows.append(columns.split(line.text.replace('"', "")))
-    return rows
-
-
-def _aligned_right(rows: list[list[str]], problem: Problem) -> bool:
-    """Whether labels of several words shift the boards, which keep their place from the end."""
-    places = [
-        (i, i - len(row))
-        for row in rows
-        for i in [i for i, word in enumerate(row) if not symbols.fault(word, problem)][:1]
-    ]
-    return len({left for left, _ in places}) > 1 and len({right for _, right in places}) == 1
-
-
-def _kind(fields: list[str], problem: Problem) -> str:
+def kind(words: Sequence[str], problem: Problem) -> str:
     """What most of a column holds: "open", "full" or "damaged" boards, "other", or "empty"."""
 
-    def kind(field: str) -> str:
-        if not symbols.fault(field, problem):
-            return "open" if re.search("[.0]", field) else "full"
-        is_near = problem.cells / 2 < symbols.apparent_length(field) < problem.cells * 1.5
+    def of(word: str) -> str:
+        if _is_sound(word, problem):
+            return "open" if symbols.has_blank(word) or word.count("1") * 2 > len(word) else "full"
+        is_near = problem.cells / 2 < symbols.apparent_length(word) < problem.cells * 1.5
         return "damaged" if is_near else "other"
 
-    votes = collections.Counter(kind(field) for field in fields if field)
+    votes = collections.Counter(of(word) for word in words if word)
     if votes["open"] and votes["open"] + votes["full"] > votes["damaged"] + votes["other"]:
         return "open" if votes["open"] * 4 > votes["full"] else "full"
     return votes.most_common(1)[0][0] if votes else "empty"
+
+
+def puzzles(source: Source, words: dict[str, list[str]], problem: Problem) -> str | None:
+    """The column that is named as the puzzles', or else the one whose boards have blanks."""
+    kinds = {key: kind(column, problem) for key, column in words.items()}
+    named = [key for key in kinds if role(key) == "puzzle" and kinds[key] in _BOARDS]
+    exact = [key for name in _PUZZLE_NAMES for key in named if name_words(key) == [name]]
+    found = [key for key in named or kinds if kinds[key] == "open"]
+    found = [key for key in found if role(key) in ("puzzle", None)] or found
+
+    def keeps(clues: str, other: str) -> bool:
+        pairs = zip("".join(words[clues]), "".join(words[other]), strict=False)
+        return all(a == b or symbols.has_blank(a) for a, b in pairs)
+
+    # A board that is partly solved keeps the clues of its puzzle.
+    least = [key for key in found if all(keeps(key, other) for other in found)]
+    if found and not (least or exact):
+        raise source.error(
+            source.head[0].number if source.head else 1,
+            f"columns {found[0]} and {found[1]} both hold boards with blanks; put one puzzle on "
+            "a line, or add a header that names one column `puzzle`",
+        )
+    if exact and (name_words(exact[0]) == ["puzzle"] or not least):
+        return exact[0]
+    return next(iter(least or named), None)
+
+
+def _is_sound(word: str, problem: Problem) -> bool:
+    return any(not symbols.fault(symbols.standard(word, first), problem) for first in (1, 0, 2))
+
+
+def _is_board(value: Any, problem: Problem) -> bool:
+    return _is_sound(fields.written(value, problem), problem)

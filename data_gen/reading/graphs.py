@@ -3,6 +3,7 @@
 `rmdc generate` adds the comments `c colours N`, `c clues BOARD` and `c solution BOARD`.
 """
 
+import logging
 import re
 
 from rmdc.data_gen.reading import symbols
@@ -42,7 +43,9 @@ def read(source: Source, colours: int | None, solutions: bool = False) -> Batch:
         return [symbols.decode(notes[name].text)]
 
     solution = board("solution") if solutions and colours == noted else None
-    return Batch.from_bytes(problem, board("clues") or [bytes(nodes)], [1], solution)
+    return Batch.from_bytes(problem, board("clues") or [bytes(nodes)], [1], solution)._replace(
+        graph=source.name
+    )
 
 
 def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]:
@@ -52,7 +55,7 @@ def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]
     for number, text in source.lines():
         if sizes_line and (edge := _EDGE.fullmatch(text)):
             low, high = sorted((int(edge[1]), int(edge[2])))
-            if not 1 <= low < high <= nodes:
+            if not 1 <= low <= high <= nodes:
                 found = f"got {edge[1]} and {edge[2]}"
                 raise source.error(number, f"an edge joins two nodes from 1 to {nodes}, {found}")
             edges.add((low - 1, high - 1))
@@ -71,4 +74,7 @@ def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]
     # Published files count an edge once or twice, and list it once or twice.
     if declared not in (listed, len(edges), 2 * len(edges)):
         raise source.error(sizes_line, f"{declared} edges are announced, but {listed} follow")
-    return nodes, sorted(edges), notes
+    if loops := sorted(low + 1 for low, high in edges if low == high):
+        warning = "%s: left out %d loop(s), the first at node %d, which cannot differ from itself."
+        logging.getLogger(__name__).warning(warning, source.name, len(loops), loops[0])
+    return nodes, sorted(edge for edge in edges if edge[0] != edge[1]), notes

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rmdc.data_gen.reading import cells, symbols
 from rmdc.data_gen.reading.batch import Batch
-from rmdc.data_gen.reading.source import Source, is_ignored
+from rmdc.data_gen.reading.source import HEAD_LINES, Line, Source, is_ignored
 from rmdc.kernels.problem import Problem
 
 _BATCH_CELLS = 1 << 17
@@ -24,16 +24,32 @@ class _Row(NamedTuple):
 
 def read(source: Source, problem: Problem, width: int) -> Iterator[Batch]:
     reader = _Reader(source, problem, width)
-    boards = ((reader.board(grid), grid[0].line) for grid in reader.grids())
+    grids = reader.grids()
+    sample = list(itertools.islice(grids, HEAD_LINES))
+    words = ["".join(map(cells.symbol, reader.written(grid))) for grid in sample]
+    first = symbols.first_value(words, problem, source.name)
+    boards = ((reader.board(grid, first), grid[0].line) for grid in itertools.chain(sample, grids))
     while some := list(itertools.islice(boards, max(1, _BATCH_CELLS // problem.cells))):
         yield Batch.from_bytes(problem, *zip(*some, strict=True))
+
+
+def _puzzle_sections(lines: Iterable[Line]) -> Iterator[Line]:
+    """SadMan Sudoku saves the state of play and its options in sections beside the [Puzzle]."""
+    section = ""
+    for line in lines:
+        if re.fullmatch(r"\[[A-Za-z ]{4,}\]", line.text.strip()):
+            section = line.text.strip().lower()
+        if section == "[puzzle]":
+            yield line
 
 
 class _Reader:
     def __init__(self, source: Source, problem: Problem, width: int):
         self.source, self.problem, self.width = source, problem, width
         self.height = problem.cells // width
-        rows = filter(self._is_whole_row, (cells.split(line.text) for line in source.head))
+        drawn = (cells.split(line.text) for line in source.head if not cells.is_rule(line.text))
+        rows = list(filter(self._is_whole_row, drawn))
+        self.marks = symbols.OTHER_BLANKS.intersection(itertools.chain(*rows))
         # Only where blanks are not written out can an empty row be part of a grid.
         self.has_empty_rows = self.height > 1 and not any(
             sum(map(bool, row)) == width and any(cell and not cells.value(cell) for cell in row)
@@ -46,32 +62,36 @@ class _Reader:
                 rows = (row for row in run if row)
                 yield from self._placed(list(rows)) if self.has_empty_rows else self._stacked(rows)
 
-    def board(self, grid: list[_Row]) -> bytes:
-        start = self._first_column(grid)
-        board, seen = bytearray(), set()
-        for row in grid:
-            written = row.cells[start : start + self.width] if any(row.cells) else [""] * self.width
-            values = bytes(map(cells.value, written))
-            if max(values) > self.problem.values:
-                column = next(i for i, value in enumerate(values) if value > self.problem.values)
-                found = f"column {column + 1} has {symbols.quoted(written[column])}"
-                raise self.source.error(row.line, f"{found}; {symbols.allowed(self.problem)}")
-            board += values
-            seen.update(written)
-        if self.problem.values > 9 and "0" in seen and seen & {".", "", "-1"}:
-            raise self.source.error(grid[0].line, f"the grid {symbols.ZERO_IS_AMBIGUOUS}")
-        return bytes(board)
+    def written(self, grid: list[_Row]) -> list[str]:
+        start, empty = self._first_column(grid), [""] * self.width
+        rows = (row.cells[start : start + self.width] if any(row.cells) else empty for row in grid)
+        return list(itertools.chain.from_iterable(rows))
+
+    def board(self, grid: list[_Row], first: int) -> bytes:
+        written = self.written(grid)
+        word = symbols.standard("".join(map(cells.symbol, written)), first)
+        board = symbols.decode(word)
+        if fault := symbols.fault(word, self.problem):
+            for at in (at for at, value in enumerate(board) if value > self.problem.values):
+                found = f"column {at % self.width + 1} has {symbols.quoted(written[at])}"
+                line = grid[at // self.width].line
+                raise self.source.error(line, f"{found}; {symbols.allowed(self.problem)}")
+            raise self.source.error(grid[0].line, f"the grid {fault}")
+        return board
 
     def _rows(self) -> Iterator[_Row | None]:
         """The source's rows, and None for each title."""
         after_gap = False
         preamble = self._preamble()
-        for number, text in self.source.lines():
+        lines = self.source.lines()
+        if any(line.text.strip().lower() == "[puzzle]" for line in self.source.head):
+            lines = _puzzle_sections(lines)
+        for number, text in lines:
             row = cells.split(text)
             is_empty = not any(row) and not (self.has_empty_rows and len(row) >= self.width)
             if is_ignored(text) or is_empty or number in preamble:
                 after_gap = True
-            elif cells.is_rule(text):
+            elif cells.is_rule(text) and not (len(row) == self.width and {*row} <= self.marks):
                 continue
             elif self._is_title(text, row):
                 yield None

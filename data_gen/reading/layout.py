@@ -6,6 +6,7 @@ every line to that reading, so a damaged line is an error rather than a change o
 
 import collections
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,8 @@ def nearest(problems: Sequence[Problem], length: int) -> Problem:
 def detect(source: Source, problem: Problem | None) -> Layout:
     problems = candidates(problem)
     rows = [line.text for line in source.head if not cells.is_rule(line.text)]
+    if sum(map(_has_pencil_marks, rows)) * 2 > len(rows):
+        raise InputError(f"{source.name} has several digits in a cell: {symbols.PENCIL_MARKS}")
     votes: collections.Counter[Layout] = collections.Counter()
     undecided = []
     for text in rows:
@@ -73,10 +76,18 @@ def sizes_of_sixteen(values: Sequence[int]) -> tuple[bool, bool]:
     return repeats or max(clues, default=0) <= 4, not repeats
 
 
+def _has_pencil_marks(text: str) -> bool:
+    marks = re.findall(r"[^\s|:*]+", text)
+    rise = all(mark and re.fullmatch("1?2?3?4?5?6?7?8?9?", mark) for mark in marks)
+    return len(marks) in (9, 81) and rise and len(set(map(len, marks))) > 1
+
+
 def _layouts(text: str, problems: list[Problem]) -> list[Layout]:
     """The readings that one line fits best: none for a title, and two only for 16 cells."""
     words = cells.words(text)
-    if len(problems) == 1 and any(not symbols.fault(word, problems[0]) for word in words):
+    if len(problems) == 1 and any(
+        not symbols.fault(symbols.standard(word), problems[0]) for word in words
+    ):
         return [Layout(problems[0], None)]
     length = max(map(symbols.apparent_length, words), default=0)
     table = Layout(nearest(problems, length), None)

@@ -1,90 +1,157 @@
-"""JSON: an array of puzzles or one a line, each a string or an object as `rmdc solve` writes."""
+"""Finds the rows in JSON, Parquet and arrays, for `rows.Table`, and flattens what is nested."""
 
+import collections
+import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from rmdc.data_gen.reading import columns, layout, symbols
-from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading import cells
 from rmdc.data_gen.reading.source import MAX_LINE_BYTES, Source, is_ignored
-from rmdc.kernels.problem import Problem
 
-_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*("[^"]{16}|\]\s*$)')
-_BETWEEN = re.compile(r"[\s,\[\]]*")
-_BATCH = 4096
+MAX_DEPTH = 32
+_TOO_DEEP = f"a record may be nested {MAX_DEPTH} deep"
+# Lists that are laid out as a grid, a row on each line, are left to the reader of grids.
+_JSON = re.compile(
+    r"""[\s\[]*+\{\s*["}] | \s*\[\s*("[^"]{16}|\]\s*$) | \s*\["([^"]{4,}|[A-Z]+)",\ ?" | (\s*\[){4}
+    | \s*\[\[[^\n'\],]*,[^\n'\]]*\]+,\ ?\[ | (\s*\[)+\n\s*[^\s\[,]+,\n""",
+    re.VERBOSE,
+)
+_ARRAY_OF_ROWS = re.compile(r'\s*\[(?=\s*(\{|"[^"]{26}|\[\s*\[))')
+_BETWEEN = re.compile(r"[\s,\]]*")
 
 
 def matches(source: Source) -> bool:
-    return _OPENING.match("\n".join(line.text for line in source.head[:3])) is not None
+    opening = "".join(line.text + "\n" for line in source.head[:5])
+    return source.records is not None or _JSON.match(opening) is not None
 
 
-def read(source: Source, problem: Problem | None, solutions: bool) -> Iterator[Batch]:
-    records = _records(source)
-    has_solutions = None
-    while some := list(itertools.islice(records, _BATCH)):
-        lines = [line for line, _ in some]
-        puzzles = [_field(record, columns.PUZZLE_NAMES) for _, record in some]
-        answers = [
-            _field(record, columns.SOLUTION_NAMES) if solutions else "" for _, record in some
-        ]
-        lengths = sorted(map(len, puzzles))
-        problem = layout.nearest(layout.candidates(problem), lengths[len(lengths) // 2])
-        for line, puzzle, answer in zip(lines, puzzles, answers, strict=True):
-            if fault := symbols.fault(puzzle, problem):
-                raise source.error(line, f"the puzzle {fault}")
-            if answer and (fault := symbols.fault(answer, problem)):
-                raise source.error(line, f"the solution {fault}")
-        has_solutions = any(answers) if has_solutions is None else has_solutions
-        given = [symbols.decode(answer) or bytes(problem.cells) for answer in answers]
-        boards = [symbols.decode(puzzle) for puzzle in puzzles]
-        yield Batch.from_bytes(problem, boards, lines, given if has_solutions else None)
+def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tuple[int, dict]]:
+    """Each row's number and its fields. See `rows.Table` for the arguments."""
+    found = _json_values(source) if source.records is None else enumerate(source.records, 1)
+    first = list(itertools.islice(found, 2))
+    if len(first) == 1 and source.records is None:  # One document may hold all the rows.
+        line, document = first[0]
+        _flat(source, line, document)  # Refuses deep nesting.
+        if (rows := _unwrapped(source, document, is_heading, values)) is not None:
+            first, source.unit = list(enumerate(rows, 1)), "record"
+    for line, record in itertools.chain(first, found):
+        is_list = isinstance(record, list) and not cells.is_one_board(record)
+        if is_list and any(values(str(item)) for item in record if not isinstance(item, list)):
+            record = {str(number): item for number, item in enumerate(record, 1)}
+        yield line, with_runs_joined(_flat(source, line, record))
 
 
-def _field(record: dict[str, Any], names: tuple[str, ...]) -> str:
-    values = list(record.values())
-    return next((_text(values[i]) for i in columns.named(list(record), names)), "")
+@functools.lru_cache(64)
+def runs(keys: tuple[str, ...]) -> dict[str, list[str]]:
+    """The sets of 16 or more columns that differ only in a number, such as c0 to c80."""
+    groups = collections.defaultdict(list)
+    for key in keys:
+        groups[re.sub("[0-9]+", "", key).strip("_ ") or "cells"].append(key)
+    return {stem: run for stem, run in groups.items() if len(set(run)) == len(run) >= 16}
 
 
-def _text(board: Any) -> str:
-    """A board as symbols, from a string or from lists of numbers."""
-    if isinstance(board, list):
-        return "".join(
-            _symbol(item) if not isinstance(item, list) else _text(item) for item in board
-        )
-    return "" if board is None else str(board).strip()
+def with_runs_joined(fields: dict[str, Any]) -> dict[str, Any]:
+    """Makes one list of the cells of a board that has a column for each."""
+    for stem, run in runs(tuple(fields)).items() if len(fields) >= 16 else ():
+        fields[stem] = [fields.pop(key) for key in run]
+    return fields
 
 
-def _symbol(cell: Any) -> str:
-    if isinstance(cell, int):
-        return symbols.SYMBOLS[cell] if 0 <= cell < len(symbols.SYMBOLS) else "?"
-    return str(cell or ".")
+def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
+    """Names nested fields by their dotted paths. A list of objects gives a list for each path."""
+    if depth > MAX_DEPTH:
+        raise source.error(line, _TOO_DEEP)
+    if isinstance(value, dict):
+        if "role" in value and "content" in value:  # A message of a chat.
+            value = {value["role"] if isinstance(value["role"], str) else "role": value["content"]}
+        fields: dict[str, Any] = {}
+        for key, item in value.items():
+            key = f"{path}.{key}" if path else key
+            is_plain = isinstance(item, str)
+            fields.update({key: item} if is_plain else _flat(source, line, item, key, depth + 1))
+        return fields
+    if not isinstance(value, list) or not {list, dict} & set(map(type, value)):
+        return {path or "1": value}
+    items = [_flat(source, line, item, path, depth + 1) for item in value]
+    keys = dict.fromkeys(key for item in items for key, each in item.items() if each is not None)
+    if not any(isinstance(item, dict) and "role" in item for item in value):
+        return {key: [item.get(key) for item in items] for key in keys}
+    return {key: each for item in items for key, each in item.items()}  # Each role's last message.
 
 
-def _records(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each string or object with its line, holding no more than a chunk and one record."""
-    decoder = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 3 else digits)
-    text, line, failure = "", 0, ""
-    for chunk in source.chunks:
-        more = "".join("\n" if is_ignored(each) else each + "\n" for _, each in chunk.lines())
-        text, line, at, failure = text + more, line or chunk.first_line, 0, ""
+def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Callable) -> Any:
+    """The rows in a document, in any of the layouts of pandas; None if it is a row itself."""
+
+    def is_data(value: Any) -> bool:
+        if isinstance(value, dict):
+            return any(is_heading(key) or is_data(item) for key, item in value.items())
+        return cells.is_one_board(value) or bool(values(str(value)))
+
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) and not cells.is_one_board(document) else None
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names, rows = list(map(str, document["columns"])), document["data"]
+        return [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in rows]
+    parts = list(document.values())
+    if parts and all(map(str.isdecimal, document)):
+        return parts
+    if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        if not any(map(str.isdecimal, parts[0])) and any(map(is_heading, parts[0])):
+            if not all(isinstance(item, list) for item in parts[0].values()):
+                return parts  # A row under each key.
+        elif any(map(is_heading, document)) or all(map(str.isdecimal, parts[0])):
+            return [{key: part[row] for key, part in document.items()} for row in parts[0]]
+    tables, columns = dict[str, list](), dict[str, list]()
+    for key, part in document.items():
+        if isinstance(part, dict) and (rows := _unwrapped(source, part, is_heading, values)):
+            tables[key] = rows
+        elif not isinstance(part, list) or cells.is_one_board(part):
+            if is_heading(key) and is_data(part):
+                return None
+        elif part and (is_heading(key) or any(map(is_data, part[:100]))):
+            (tables if any(isinstance(item, dict) for item in part) else columns)[key] = part
+    tables = {key: rows for key, rows in tables.items() if any(map(is_data, rows[:100]))}
+    if len(tables) + len(set(map(len, columns.values()))) > 1:
+        listed = ", ".join([*tables, *columns][:8])
+        raise source.error(1, f"there are several lists of rows ({listed}); keep one in a file")
+    if not columns:
+        return next(iter(tables.values()), None)
+    count = len(next(iter(columns.values())))
+    columns |= {k: v for k, v in document.items() if isinstance(v, list) and len(v) == count}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _json_values(source: Source) -> Iterator[tuple[int, Any]]:
+    """Values one after another or in one array, holding little more than a chunk and a value."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str)  # A board may be a long number.
+    text, line, tried = "", 0, 0
+    for chunk in itertools.chain(source.chunks, [None]):
+        at = 0
+        if chunk:
+            text += "".join("\n" if is_ignored(each) else each + "\n" for _, each in chunk.lines())
+            if not line:
+                line, at = chunk.first_line, m.end() if (m := _ARRAY_OF_ROWS.match(text)) else 0
+            if len(text) < min(2 * tried, MAX_LINE_BYTES):  # Keeps the time linear.
+                continue
         while (start := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            line, at = line + text.count("\n", at, start), start
             try:
-                record, end = decoder.raw_decode(text, start)
+                value, at = decoder.raw_decode(text, start)
             except RecursionError:
-                raise source.error(line, "this JSON is nested too deeply") from None
+                raise source.error(line, _TOO_DEEP) from None
             except json.JSONDecodeError as error:
-                failure = f"not valid JSON: {error.msg}"
                 if error.pos < len(text):
-                    raise source.error(line + text.count("\n", at, error.pos), failure) from None
-                break  # The record goes on in the next chunk.
-            line += text.count("\n", at, start)
-            yield line, record if isinstance(record, dict) else {"puzzle": record}
-            line += text.count("\n", start, end)
-            at = end
+                    line += text.count("\n", start, error.pos)
+                    raise source.error(line, f"not valid JSON: {error.msg}") from None
+                break  # The value goes on in the next chunk.
+            is_joined_array = isinstance(value, list) and value and isinstance(value[0], dict)
+            yield from ((line, each) for each in (value if is_joined_array else [value]))
+            line += text.count("\n", start, at)
         line, text = line + text.count("\n", at, start), text[start:]
-        if len(text) > MAX_LINE_BYTES:
+        if (tried := len(text)) > MAX_LINE_BYTES:
             raise source.error(line, f"a record may have {MAX_LINE_BYTES:,} characters")
-    if failure:
+    if text:
         raise source.error(line, "the file ends inside the record that starts here")

@@ -1,6 +1,7 @@
 """The problem that a user chose with --problem, --regions or --colours."""
 
 import math
+import numbers
 import os
 import re
 
@@ -19,6 +20,13 @@ def chosen_problem(
     colours: int | None = None,
 ) -> Problem | None:
     """A problem by name, from a graph's file or from a region map; None leaves it to the source."""
+    for name, value, kinds, expected in (
+        ("problem", problem, str | Problem, "a name or a Problem"),
+        ("regions", regions, str | os.PathLike, "a path or a label for each cell"),
+        ("colours", colours, numbers.Integral, "a whole number"),
+    ):
+        if value is not None and (isinstance(value, bool) or not isinstance(value, kinds)):
+            raise InputError(f"{name} must be {expected}, got {value!r:.60}")
     if regions is not None:
         if problem not in (None, "jigsaw"):
             raise InputError("--regions describes a jigsaw Sudoku, so it takes no other --problem")

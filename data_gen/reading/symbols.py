@@ -1,20 +1,27 @@
 """A board as text: one symbol a cell, 1-9 then A-W, with `.` or `0` for a blank."""
 
+import logging
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
+from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 
 SYMBOLS = ".123456789ABCDEFGHIJKLMNOPQRSTUVW"
 INVALID = 255
+PENCIL_MARKS = "these are pencil marks, which are not read; save the clues alone"
+OTHER_BLANKS = frozenset("_?*-xX")
 VALUE_OF = {"0": 0} | {s: v for v, symbol in enumerate(SYMBOLS) for s in (symbol, symbol.lower())}
 _VALUE_OF_BYTE = bytes(VALUE_OF.get(chr(byte), INVALID) for byte in range(256))
 _SYMBOL_OF_VALUE = SYMBOLS.encode().ljust(256, b"?")
-_ROUNDED = re.compile(r"(?:\d[.,])?\d+[eE]\+(\d\d\d?)")
+ROUNDED = re.compile(r"(?:\d[.,])?\d+[eE]\+(\d\d\d?)")
 _NO_DIGITS = str.maketrans("", "", ".0123456789")
-
-ZERO_IS_AMBIGUOUS = "has both . and 0, but 0 is a blank: write the values as 1-9, then A, B, ..."
+_FROM_ONE = {
+    0: str.maketrans("0" + SYMBOLS[1:-1], SYMBOLS[1:]),
+    2: str.maketrans(SYMBOLS[1:], SYMBOLS[:-1]),
+}
 
 
 def decode(text: str) -> bytes:
@@ -54,14 +61,54 @@ def to_text(board: np.ndarray) -> str:
     return np.asarray(board, np.uint8).tobytes().translate(_SYMBOL_OF_VALUE).decode()
 
 
+def has_blank(word: str) -> bool:
+    return "." in word or "0" in word or not OTHER_BLANKS.isdisjoint(word)
+
+
+def standard(word: str, first: int = 1) -> str:
+    """Rewrites a board that has another mark for all its blanks, or whose values start at `first`.
+
+    >>> standard("1__3"), standard("0--F", first=0), standard("211A", first=2)
+    ('1..3', '1..G', '1..9')
+    """
+    marks = OTHER_BLANKS.intersection(word)
+    if len(marks) == 1 and "." not in word and (first != 1 or "0" not in word):
+        word = word.replace(min(marks), ".")
+    return word if first == 1 else word.upper().translate(_FROM_ONE[first])
+
+
+def first_value(words: Iterable[str], problem: Problem, name: str) -> int:
+    """How the first puzzles of the source `name` write the lowest value.
+
+    That is 0 where another mark is the blank, and 2 in tokens, where 1 is the blank.
+    """
+    boards = [word.upper() for word in words if len(word) == problem.cells]
+    seen, top, first = set("".join(boards)), problem.values, 1
+    if any("0" in board and has_blank(board.replace("0", "")) for board in boards):
+        if SYMBOLS[top] not in seen and all(b.count("0") * top <= len(b) for b in boards):
+            first = 0
+    elif problem.cells == top**2 and len(seen) > 2 and not has_blank("".join(seen)):
+        ones, has_higher = min(b.count("1") for b in boards), SYMBOLS[top + 1 : top + 2] in seen
+        first = 2 if ones > top * (2 - has_higher) or (has_higher and "1" not in seen) else 1
+    shift = f"values from {first} to {top + first - 1}"
+    if first == 0 and "." in seen and top <= 9:  # Here both marks may be meant as blanks.
+        raise InputError(
+            f"{name} has 0 beside another blank, and no {top}. If it has {shift}, add 1 to each; "
+            "if 0 is a blank, write every blank in the same way"
+        )
+    if first != 1:
+        logging.getLogger(__name__).info("%s has %s; they are read as 1 to %d.", name, shift, top)
+    return first
+
+
 def apparent_length(word: str) -> int:
     """How many cells `word` seems meant to have, damaged or not; 0 if it is unlike a board."""
-    if rounded := _ROUNDED.fullmatch(word):
+    if rounded := ROUNDED.fullmatch(word):
         return int(rounded[1]) + 1
     others = word.translate(_NO_DIGITS)
     if len(word) > 150:  # Only a large board has many letters.
-        return len(word) if decode(word).count(INVALID) * 5 <= len(word) else 0
-    has_foreign_blank = len(set(others)) == 1 and others != word
+        return len(word) if decode(standard(word, 0)).count(INVALID) * 5 <= len(word) else 0
+    has_foreign_blank = len(set(others)) == 1 and (others != word or len(word) > 25)
     return len(word) if len(others) * 5 <= len(word) or has_foreign_blank else 0
 
 
@@ -69,20 +116,24 @@ def fault(word: str, problem: Problem) -> str | None:
     """Why `word` is not a board of `problem`, worded to follow "the puzzle"; None if it is one."""
     if not word:
         return "is missing"
-    if _ROUNDED.fullmatch(word):
+    if ROUNDED.fullmatch(word):
         return (
             f"is {word}: a spreadsheet took it for a number and rounded its cells away to "
             "scientific notation. Import the original file with that column as text"
         )
     values = decode(word)
     if len(word) != problem.cells:
+        if "+" in word and len(word.replace("+", "")) == problem.cells:
+            return "has a + before the digits that were placed, as HoDoKu writes; remove each +"
+        if len(word) == 9**3:
+            return f"has 9 places for each cell: {PENCIL_MARKS}"
         problem_found = f"{quoted(word)} has {len(word)} cells, expected {problem.cells}"
         return problem_found + lost_zeros_hint(word, problem.cells)
     if max(values) > problem.values:
         cell = next(cell for cell, value in enumerate(values) if value > problem.values)
         return f"has {word[cell]!r} in cell {cell + 1}; {allowed(problem)}"
     if problem.values > 9 and "0" in word and "." in word:
-        return ZERO_IS_AMBIGUOUS
+        return "has both . and 0, but 0 is a blank: write the values as 1-9, then A, B, ..."
     return None
 
 

@@ -1,14 +1,21 @@
 """The fast path of `table`: takes the plainly sound lines of a chunk at once, with NumPy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rmdc.data_gen.reading import symbols
 from rmdc.data_gen.reading.batch import Batch
-from rmdc.data_gen.reading.columns import Columns
 from rmdc.data_gen.reading.source import Chunk, Line
 from rmdc.kernels.problem import Problem
 
 _NEWLINE = ord("\n")
+
+
+class Columns(NamedTuple):
+    delimiter: str | None
+    puzzle: int
+    solution: int | None
 
 
 def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[Line]]:
@@ -28,14 +35,16 @@ def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[
             before = np.searchsorted(delimiters, starts) + index - 1
             at = delimiters.take(before, mode="clip") + 1
         fields = symbols.windows(codes, problem.cells)[at].view(np.uint8).reshape(len(at), -1)
+        is_float = problem.cells == 16 and (fields[:, -2:] == tuple(b".0")).all(axis=1)
         boards, is_board = _decode(fields, problem)
+        is_board &= np.logical_not(is_float)
         after = codes[at + problem.cells]
         return boards, is_board & (at < ends) & ((after == delimiter) | (after == _NEWLINE))
 
-    boards, sound = column(max(columns.puzzle, 0))
+    boards, sound = column(columns.puzzle)
     solutions = None
     if columns.solution is not None:
-        solutions, has_solution = column(max(columns.solution, 0))
+        solutions, has_solution = column(columns.solution)
         sound &= has_solution
     if has_later_column:  # The line could be a comment.
         sound &= ~np.isin(codes[starts], list(b"#/ \t")) & (codes[starts] < 128)

@@ -82,11 +82,11 @@ def _read(
         return list(batches), isinstance(puzzles, str) and source.is_typed(puzzles)
     if isinstance(puzzles, Iterator):
         puzzles = list(puzzles)
-    items = np.asarray(puzzles, dtype=object) if not hasattr(puzzles, "dtype") else puzzles
-    if items.shape[:1] == (0,):
+    if isinstance(puzzles, Sequence) or getattr(puzzles, "ndim", 0) == 1:
+        if all(isinstance(item, str) for item in puzzles):
+            return _read_strings(list(puzzles), problem) if len(puzzles) else ([], False)
+    elif getattr(puzzles, "shape", ())[:1] == (0,):
         return [], False
-    if items.ndim == 1 and all(isinstance(item, str) for item in items):
-        return _read_strings(list(items), problem)
     batch, is_single = arrays.read(puzzles, problem)
     return [batch], is_single
 
@@ -100,10 +100,12 @@ def _read_strings(
     if is_square and len(items) in map(layout.side_of, problems):
         return [reading.read_all("\n".join(items), problem, solutions=False)], True
 
+    first = symbols.first_value(items[:100], layout.nearest(problems, len(items[0])), "the list")
+
     def read_one(index: int, item: str) -> reading.Batch:
-        likeliest = layout.nearest(problems, len(item))
-        if not symbols.fault(item, likeliest):
-            return reading.Batch.from_bytes(likeliest, [symbols.decode(item)], [1])
+        likeliest, word = layout.nearest(problems, len(item)), symbols.standard(item, first)
+        if not symbols.fault(word, likeliest):
+            return reading.Batch.from_bytes(likeliest, [symbols.decode(word)], [1])
         try:
             batch = reading.read_all(item + "\n", problem, solutions=False)
         except InputError as error:

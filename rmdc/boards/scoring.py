@@ -20,14 +20,18 @@ _COUNTS = {0: "none", 1: "unique", 2: "multiple"}
 
 class Grades(NamedTuple):
     given: Predictions
-    grade: np.ndarray  # int[n], an index into GRADES
-    solutions: np.ndarray  # int[n]: the puzzle's solutions, up to 2; negative if unknown
-    key: np.ndarray  # uint8[n, cells]: one of them
+    grade: np.ndarray  # int[sample], an index into GRADES
+    solutions: np.ndarray  # int[puzzle]: its solutions, up to 2; negative if unknown
+    key: np.ndarray  # uint8[puzzle, cells]: one of them
     overlap: canonical.Overlap | None = None
 
     @property
     def is_correct(self) -> np.ndarray:
         return self.grade == GRADES.index("correct")
+
+    def totals(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Sums a value of each sample for each puzzle. By default this counts the samples."""
+        return np.bincount(self.given.puzzle_of, values).astype(int)
 
     def with_overlap(self, train: Iterable[Batch]) -> "Grades":
         chunks = ((batch.boards, batch.lines) for batch in train)
@@ -37,7 +41,7 @@ class Grades(NamedTuple):
 
 
 def graded(given: Predictions) -> Grades:
-    puzzles, boards = given.puzzles, given.boards
+    puzzles, boards = given.puzzles[given.puzzle_of], given.boards
     faults = [
         ~given.is_given,
         ~given.is_board,
@@ -46,14 +50,30 @@ def graded(given: Predictions) -> Grades:
         ~host.check(boards, puzzles, problem=given.problem),
     ]
     grade = np.select(faults, list(range(len(faults))), len(faults))
-    solved = host.solve(puzzles, 2, problem=given.problem, budget=MAX_GUESSES)
+    solved = host.solve(given.puzzles, 2, problem=given.problem, budget=MAX_GUESSES)
     return Grades(given, grade, solved.count, solved.solution)
+
+
+def pass_at(k: int, samples: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """For each puzzle, the chance that k distinct samples of it include a right one.
+
+    This is the unbiased estimator 1 - C(n - c, k) / C(n, k) of Chen et al. (2021), "Evaluating
+    Large Language Models Trained on Code". A puzzle with no right sample has 0, however few it has.
+
+    >>> pass_at(2, np.array([4, 4, 1]), np.array([1, 3, 0])).tolist()
+    [0.5, 1.0, 0.0]
+    """
+    all_wrong = np.ones(len(samples))
+    for drawn in range(k):
+        all_wrong *= np.maximum(1 - correct / np.maximum(samples - drawn, 1), 0)
+    return 1 - all_wrong
 
 
 def summary(grades: Grades) -> Table:
     given, is_correct, count = grades.given, grades.is_correct, grades.solutions
-    rows = [_share("board_accuracy", is_correct), *_cell_accuracy(grades)]
-    rows += [_share(name, grades.grade == index) for index, name in enumerate(GRADES[:-1])]
+    rows = [_of_samples("board_accuracy", grades, is_correct), *_passes(grades)]
+    rows += _cell_accuracy(grades)
+    rows += [_of_samples(name, grades, grades.grade == i) for i, name in enumerate(GRADES[:-1])]
     rows.append(_share("puzzles_with_several_solutions", count > 1))
     _, firsts = np.unique(given.puzzles, axis=0, return_index=True)
     oddities = {
@@ -67,27 +87,62 @@ def summary(grades: Grades) -> Table:
         rows.append(_share("in_train_exactly", grades.overlap.is_exact))
         rows.append(_share(f"in_train_up_to_{canonical.symmetries(given.problem)}", is_seen))
         parts = {"board_accuracy_in_train": is_seen, "board_accuracy_not_in_train": ~is_seen}
-        rows += [_share(name, is_correct[part]) for name, part in parts.items() if part.any()]
+        rows += [_of_samples(name, grades, is_correct, p) for name, p in parts.items() if p.any()]
     unreadable = given.lines[grades.grade == GRADES.index("not_a_board")]
     notes = [f"The first prediction that is not a board is on line {n}." for n in unreadable[:1]]
+    if (first := given.first_value) != 1:
+        top = given.problem.values
+        notes.append(
+            f"The predictions' values {first} to {top + first - 1} were read as 1 to {top}."
+        )
     return Table(f"Predictions in {given.origin}", ["metric", "count", "of", "share"], rows, notes)
 
 
 def by_puzzle(grades: Grades) -> Table:
-    given = grades.given
+    """A row for each sample, which is a row for each puzzle unless they have several."""
+    given, of = grades.given, grades.given.puzzle_of
     columns: dict[str, list] = {
         "line": [line or None for line in given.lines.tolist()],
-        "puzzle": [symbols.to_text(puzzle) for puzzle in given.puzzles],
+        "puzzle": [symbols.to_text(puzzle) for puzzle in given.puzzles[of]],
         "grade": [GRADES[grade] for grade in grades.grade],
-        "solutions": [_COUNTS.get(count, "unknown") for count in grades.solutions.tolist()],
+        "solutions": [_COUNTS.get(count, "unknown") for count in grades.solutions[of].tolist()],
     }
+    if len(of) > len(given.puzzles):
+        columns["sample"] = (np.arange(len(of)) - np.searchsorted(of, of) + 1).tolist()
     if grades.overlap is not None:
-        columns["line_in_train"] = [line or None for line in grades.overlap.lines.tolist()]
+        columns["line_in_train"] = [line or None for line in grades.overlap.lines[of].tolist()]
     return Table("Each puzzle", list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _share(name: str, outcomes: np.ndarray) -> list[Cell]:
     return _row(name, int(outcomes.sum()), statistics.share(outcomes))
+
+
+def _of_samples(
+    name: str, grades: Grades, outcomes: np.ndarray, puzzles: np.ndarray | slice = slice(None)
+) -> list[Cell]:
+    """Each puzzle weighs the same, and the interval is over puzzles: its samples fail together."""
+    found, samples = grades.totals(outcomes)[puzzles], grades.totals()[puzzles]
+    if samples.max() == 1:
+        return _share(name, found > 0)
+    return _row(name, int(found.sum()), _mean_share(found / samples)._replace(n=int(samples.sum())))
+
+
+def _passes(grades: Grades) -> list[list[Cell]]:
+    """pass@k for the usual k, up to the fewest samples of a puzzle that has any."""
+    samples, correct = grades.totals(), grades.totals(grades.is_correct)
+    has_any = (samples > 1) | (grades.totals(grades.given.is_given) > 0)
+    most = int(samples[has_any].min(initial=samples.max()))
+    usual = {5, 10, 100, most, *(2**power for power in range(most.bit_length()))}
+    rows: list[list[Cell]] = []
+    for k in sorted(k for k in usual if k <= most and samples.max() > 1):
+        row = _row(f"pass@{k}", 0, _mean_share(pass_at(k, samples, correct)))
+        rows.append([row[0], None, *row[2:]])  # An estimate is no count.
+    return rows
+
+
+def _mean_share(shares: np.ndarray) -> statistics.Estimate:
+    return statistics.clustered_share(shares, np.ones(len(shares), int))
 
 
 def _row(name: str, count: int, estimate: statistics.Estimate) -> list[Cell]:
@@ -99,6 +154,8 @@ def _cell_accuracy(grades: Grades) -> list[list[Cell]]:
     is_scored = (grades.given.puzzles == 0) & (grades.solutions == 1)[:, None]
     if not is_scored.any():
         return []
-    is_right = is_scored & (grades.given.boards == grades.key)
-    estimate = statistics.clustered_share(is_right.sum(-1), is_scored.sum(-1))
+    of = grades.given.puzzle_of
+    is_right = is_scored[of] & (grades.given.boards == grades.key[of])
+    right, scored = grades.totals(is_right.sum(-1)), grades.totals() * is_scored.sum(-1)
+    estimate = statistics.clustered_share(right, scored)
     return [_row("blank_cell_accuracy", int(is_right.sum()), estimate)]

@@ -1,12 +1,15 @@
 """The formats of `rmdc solve`. CSV and JSON are assembled a batch at a time, as arrays of bytes."""
 
+import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rmdc.boards.solver import SOLVERS, STATUSES, Verdicts
 from rmdc.data_gen.reading import Batch, layout, symbols
+from rmdc.evidence import tables
 from rmdc.kernels.problem import PADDING, Problem, box_shape, boxes
 
 
@@ -24,24 +27,26 @@ class _Piece(NamedTuple):
     rows: np.ndarray | slice = slice(None)
 
 
-def _csv(batch: Batch, verdicts: Verdicts) -> memoryview:
+def _csv(batch: Batch, verdicts: Verdicts, has_file: bool = False) -> memoryview:
+    end = "," + tables.as_csv(tables.Table("", [batch.graph], [])) if has_file else "\n"
     pieces = [
         *(_Piece(symbols.encode_array(batch.boards)), _text(",")),
         _solutions(verdicts),
         *_labels(",{status},{solver},", verdicts),
-        *(*_digits(verdicts.steps), _text("\n")),
+        *(*_digits(verdicts.steps), _text(end)),
     ]
     return _joined(pieces, len(batch.boards))
 
 
 def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
     solutions = _solutions(verdicts)
+    file = f', "file": {json.dumps(batch.graph)}' if batch.graph else ""
     pieces = [
         *(_text('{"puzzle": "'), _Piece(symbols.encode_array(batch.boards))),
         *(_text('", "solution": '), _text("null", verdicts.solution[:, 0] == 0)),
         *(_text('"', solutions.rows), solutions, _text('"', solutions.rows)),
         *_labels(', "status": "{status}", "solver": "{solver}", "steps": ', verdicts),
-        *(*_digits(verdicts.steps), _text("},\n")),
+        *(*_digits(verdicts.steps), _text(file + "},\n")),
     ]
     return _joined(pieces, len(batch.boards))[:-2]
 
@@ -49,10 +54,10 @@ def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
 def _grids(batch: Batch, verdicts: Verdicts) -> bytes:
     """Each solution under a comment, or the puzzle itself where there is none."""
     template = _grid_template(batch.problem)
-    grids = []
+    grids, file = [], f"{tables.printable(batch.graph)}: " if batch.graph else ""
     for board, solution, status, solver, steps in zip(batch.boards, *verdicts, strict=True):
         unit = "evaluations" if SOLVERS[solver] == "model" else "guesses"
-        title = f"# {STATUSES[status]} ({SOLVERS[solver]}, {unit}: {steps})\n"
+        title = f"# {file}{STATUSES[status]} ({SOLVERS[solver]}, {unit}: {steps})\n"
         grids.append(title + template.format(*symbols.to_text(solution if solution[0] else board)))
     return "\n".join(grids).encode()
 
@@ -74,7 +79,7 @@ def _selected(mask: np.ndarray) -> np.ndarray | slice:
 
 
 def _text(text: str, rows: np.ndarray | slice = slice(None)) -> _Piece:
-    return _Piece(np.frombuffer(text.encode(), np.uint8), rows)
+    return _Piece(np.frombuffer(text.encode(errors="replace"), np.uint8), rows)
 
 
 def _solutions(verdicts: Verdicts) -> _Piece:
@@ -114,4 +119,10 @@ FORMATS = {
     "csv": Format(b"puzzle,solution,status,solver,steps\n", _csv, b"", b""),
     "json": Format(b"[\n", _json, b",\n", b"\n]\n"),
     "grid": Format(b"", _grids, b"\n", b""),
+}
+# A graph's puzzle is all blanks, so only its file tells whose answer a row is.
+GRAPH_FORMATS = FORMATS | {
+    "csv": Format(
+        b"puzzle,solution,status,solver,steps,file\n", partial(_csv, has_file=True), b"", b""
+    )
 }

@@ -2,8 +2,10 @@
 
 Usage: rmdc score PREDICTIONS [--puzzles=FILE] [--train=FILE]
 
-PREDICTIONS is CSV or JSON Lines, with a `puzzle` and a `prediction` in each row. A prediction that
-is missing or is no board counts as wrong.
+PREDICTIONS is a table (CSV, JSON or Parquet) with a `puzzle` and a `prediction` in each row. A
+prediction is a board, a language model's reply, or a list of samples, which gives pass@k. One that
+is missing or holds no board counts as wrong. If it is not plain which column holds the predictions,
+score asks for --column.
 
   rmdc score answers.csv --train=train.csv --rows=graded.csv
   rmdc score outputs.jsonl --puzzles=test.csv --column=completion
@@ -25,7 +27,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     def text(name: str, help: str) -> None:
         flags.DEFINE_string(name, None, help, flag_values=flag_values)
 
-    text("column", "The predictions' column or key: its name, or its number from 1.")
+    text("column", "The predictions' column: its name, its dotted path, or its number from 1.")
     text(
         "puzzles",
         "The whole test set. Predictions are matched to it by their puzzles, or in order if they "

@@ -22,7 +22,7 @@ from absl import flags
 
 from rmdc.boards import solver as solving
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver
-from rmdc.cli.formats import FORMATS, Format
+from rmdc.cli.formats import FORMATS, GRAPH_FORMATS, Format
 from rmdc.cli.output import open_output
 from rmdc.cli.progress import progress
 from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
@@ -60,7 +60,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         "latin12, GRAPH.col or module:attribute. Default: Sudoku, sized by the boards.",
     )
     text("regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself.")
-    number("colours", "How many colours a DIMACS graph gets.")
+    text("colours", "How many colours DIMACS graphs get: one number, or one for each file: 4,7.")
     flags.DEFINE_alias("colors", "colours", flag_values=flag_values)
     number("budget", "Network evaluations a puzzle, for model and auto. Default: the model's own.")
     number(
@@ -80,12 +80,15 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if options.trace and Path(options.trace).resolve() == Path(options.output or "-").resolve():
         raise InputError("--trace and --output need a file each")
     solver = Solver(options.solver, options.weights, options.budget, options.max_guesses)
-    problem = chosen_problem(options.problem, options.regions, options.colours)
+    colours = _colours(options.colours, len(args))
+    if options.problem and options.problem.lower().endswith(".col") and len(set(colours)) > 1:
+        raise InputError("--problem names one graph, so --colours takes one number")
+    problem = chosen_problem(options.problem, options.regions, colours[0])
     inputs = [*args, *filter(None, [options.regions, options.problem, options.weights])]
     batches: Iterable[Batch] = (
         batch
-        for source in args
-        for batch in read_puzzles(source, problem, colours=options.colours, solutions=False)
+        for source, count in zip(args, colours, strict=True)
+        for batch in read_puzzles(source, problem, colours=count, solutions=False)
     )
 
     started = time.perf_counter()
@@ -97,9 +100,19 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
                 raise InputError("--trace takes one puzzle, and the input has more")
             _write_trace(first[0], solver, options.trace, inputs)
         chosen = options.format or _default_format(options.output, is_single and stream.isatty())
-        tally = _answer(itertools.chain(first, batches), solver, FORMATS[chosen], stream)
+        has_graph = first[0].graph or any(arg.lower().endswith(".col") for arg in args)
+        form = (GRAPH_FORMATS if has_graph else FORMATS)[chosen]
+        tally = _answer(itertools.chain(first, batches), solver, form, stream)
     logging.getLogger(__name__).info(_summary(tally, solver, time.perf_counter() - started))
     return 0
+
+
+def _colours(flag: str | None, files: int) -> list[int | None]:
+    """The number of colours for each file."""
+    counts = [] if flag is None else [count.strip() for count in flag.split(",")]
+    if len(counts) not in (0, 1, files) or not all(c.isdecimal() and len(c) < 9 for c in counts):
+        raise InputError(f"--colours takes a whole number, or one for each file; got {flag!r}")
+    return [int(counts[at % len(counts)]) if counts else None for at in range(files)]
 
 
 def _default_format(output: str | None, is_for_reading: bool) -> str:

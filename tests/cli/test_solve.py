@@ -107,6 +107,21 @@ def test_a_five_cycle_needs_three_colours(solve, tmp_path):
     assert two["status"] == "none" and obeys(three["solution"], ".....", edges)
 
 
+def test_each_graph_has_its_colours_and_its_name(solve, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["=ring, odd.col", "loop.col"]
+    (tmp_path / names[0]).write_text("p edge 3 3\ne 1 2\ne 2 3\ne 3 1\n")
+    (tmp_path / names[1]).write_text("p edge 3 4\ne 1 2\ne 2 3\ne 3 1\ne 3 3\n")
+    given = *names, "--solver=exact", "--colours=2,3"
+    out, err = solve(*given)
+    found = [(row["file"], row["status"]) for row in table(out)]
+    assert found == [(f"'{names[0]}", "none"), (names[1], "multiple")]
+    assert "loop.col: left out 1 loop(s), the first at node 3" in err
+    assert [row["file"] for row in json.loads(solve(*given, "--format=json").out)] == names
+    assert "# loop.col: multiple" in solve(*given, "--format=grid").out
+    assert "one for each file" in solve(*names, "--colours=2,3,4", code=2).err
+
+
 def test_errors_destroy_nothing(solve, puzzles, tmp_path):
     before, output = puzzles.read_text(), tmp_path / "answers.csv"
     output.write_text("old")

@@ -1,6 +1,10 @@
+import gzip
+
 import numpy as np
+import pyarrow
 import pytest
 import tensorflow_datasets as tfds
+from pyarrow import parquet
 from tensorflow_datasets.core.utils import gcs_utils
 
 from rmdc.data_gen import tfds_sets
@@ -15,9 +19,9 @@ EXPECTED = ["C#N", "CCO", "c1ccccc1"]
 def load(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
-    def of(text, skips_unfit=False):
+    def of(text, skips_unfit=False, column=""):
         (tmp_path / "mine.csv").write_bytes(text.encode())
-        return sets.load(str(tmp_path / "mine.csv"), Encoding(), skips_unfit)
+        return sets.load(str(tmp_path / "mine.csv"), Encoding(), skips_unfit, column)
 
     return of
 
@@ -30,6 +34,15 @@ def load(tmp_path, monkeypatch):
         'id,smiles,note\n1,OCC,"a, b"\n2,N#C,"two\nlines"\n3,"c1ccccc1",\n',
         "\ufeffMy SMILES list\r\n\r\nName;SMILES\r\na;OCC\r\n;\r\nb; N#C \r\nc;c1ccccc1\r\n",
         "name\tCanonical_SMILES\na b\tOCC\nc\tN#C\nname\tCanonical_SMILES\nd\tc1ccccc1\n",
+        'id,smiles\na,OCC |&1:1|\nb,"N#C |$;a$,c:0|"\nc,c1ccccc1\n',
+        "smiles zinc_id\nOCC z1\nN#C z2\nc1ccccc1 z3\n",
+        '"OCC"\t0.5\n"N#C"\t1\nc1ccccc1 |c:0,2| benzene\n',
+        '{"id": 1, "mol": {"SMILES": "OCC"}}\n{"mol": {"SMILES": "N#C"}}\n'
+        '{"mol": {"SMILES": "c1ccccc1"}}',
+        '{"smiles": {"0": "OCC", "1": "N#C", "2": "c1ccccc1"}}',
+        '{"data": [{"smiles": "OCC"}, {"smiles": "N#C"}, {"smiles": "c1ccccc1"}]}',
+        '["OCC", "N#C", "c1ccccc1"]',
+        "[OH]CC\n[N]#C\nc1ccccc1\n",
         "#smiles,id\nOCC,1\nN#C,2\nc1ccccc1,3\n",
     ],
 )
@@ -44,7 +57,7 @@ def test_files_as_people_save_them_give_the_same_molecules(load, text):
         ("id,smiles\n1,CC\n2,\n", "line 3: ''"),
         ("id,structure\n1,CC\n", "column headed smiles"),
         ("CC\nCS\n", "line 2: 'CS' has the atom S.*skip_unfit"),
-        ('id,smiles\n1,"CC\n2,CO\n', "line 2: .*quotes"),
+        ('id,smiles\n1,"CC\n2,CO\n', "line 2: a quote"),
         ('smiles\n"CC\nO"\n', "line 2: .* is not a SMILES"),
         ("", "0 molecules"),
     ],
@@ -52,6 +65,32 @@ def test_files_as_people_save_them_give_the_same_molecules(load, text):
 def test_a_bad_row_is_named(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+def test_empty_and_unparsable_rows_can_be_skipped(load, caplog, monkeypatch):
+    monkeypatch.setattr(sets._log, "handlers", [caplog.handler])
+    with caplog.at_level("INFO", sets._log.name):
+        assert load("name,smiles\na,CCO\nb,\nc,CN(C)(C)(C)C\nd,CCN\n", True).smiles == [
+            "CCN",
+            "CCO",
+        ]
+    assert "from 4 rows; 0 repeats and 2 unfit rows left out" in caplog.text
+
+
+def test_a_column_may_be_named(load):
+    text = 'Drug_ID\tDrug\tsmiles\n"a"\t"CCO"\tCN\n'
+    assert (load(text, column="drug").smiles, load(text).smiles) == (["CCO"], ["CN"])
+    with pytest.raises(InputError, match=r"no column 'mol'.*Drug_ID"):
+        load(text, column="mol")
+    with pytest.raises(InputError, match=r"data\.column"):
+        load(text.replace("smiles", "Y"))
+
+
+def test_compressed_tables_and_parquet(load, tmp_path):
+    (tmp_path / "m.csv.gz").write_bytes(gzip.compress("\n".join(["smiles", *EXPECTED]).encode()))
+    parquet.write_table(pyarrow.table({"y": [1, 2, 3], "smiles": EXPECTED}), tmp_path / "m.parquet")
+    for name in ("m.csv.gz", "m.parquet"):
+        assert sets.load(str(tmp_path / name), Encoding()).smiles == EXPECTED
 
 
 def test_skipped_rows_are_counted_even_from_the_cache(load, caplog, monkeypatch):

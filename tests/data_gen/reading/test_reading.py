@@ -148,8 +148,9 @@ FAULTS = [
     ("puzzle,solution\n4.3E+78,8.6E+80", "line 2: .*4.3E\\+78: a spreadsheet"),
     (f"1;4,3E+78;{SA}\n2;{B};{SB}", "line 1: .*spreadsheet"),
     (f"{'3' + '0' * 77}\n{B}", "line 1: .*leading zeros"),
-    (f"{A.replace('.', 'x')}\n{B}", "line 1: .*'x' in cell"),
-    (f"{'x' * 81}\n{B}", "line 1: .*'x' in cell 1;"),
+    (f"{A.replace('.', 'x', 1)}\n{B}", "line 1: .*'x' in cell"),
+    (f"{A.replace('.', 'o')}\n{B}", "line 1: .*'o' in cell"),
+    (f"{'z' * 81}\n{B}", "line 1: .*'z' in cell 1;"),
     (f"{A}\n{B[:5]}A{B[6:]}", "line 2: .*'A' in cell 6"),
     (f"{A}\nhello\n{B}", "line 2: .*'hello'"),
     (f"{A}\n#NUM!\n{B}", "line 2: .*#NUM"),
@@ -159,7 +160,7 @@ FAULTS = [
     (f"puzzle,regions\n{A},{SA}", "line 2: .*--regions"),
     (f"{A},{B}", "line 1: columns 1 and 2"),
     (f"{A}\n{A} {B}\n{C}\n{C}", "line .: .*(two puzzles|columns 1 and 2)"),
-    (f'{A},"open\n{B},x\n{C},close"', "line 1: a quote"),
+    (f'puzzle,note\n{A},"open\n{B},x\n{C},close"', "line 2: a quote"),
     (f"{A},{SA}\n{B},{SB[:80]}\n{C},{SC}", "line 2: the solution .* 80 cells"),
     (f"{A},{SA}\n{B},{SA}", "line 2: the solution differs"),
     (grid(BOARDS[1]) + EIGHT_ROWS, "line 10: .* 8 of its 9 rows"),
@@ -237,7 +238,7 @@ def outcome(text):
         batch = read_all(text)
     except InputError as error:
         return str(error)
-    return [None if part is None else part.tolist() for part in batch[1:]]
+    return [None if part is None else part.tolist() for part in batch[1:4]]
 
 
 @st.composite
@@ -279,7 +280,7 @@ def test_a_damaged_puzzle_is_never_dropped(template, row, start, length, insert)
     if isinstance(result, str):
         assert f"line {row + 1}:" in result
     else:
-        assert re.fullmatch("[.0-9]{81}", broken.strip()) and result[1] == [1, 2, 3]
+        assert re.fullmatch("[.0-9]{81}", broken.replace(" ", "")) and result[1] == [1, 2, 3]
 
 
 def test_graphs(read, tmp_path):
@@ -294,7 +295,6 @@ def test_graphs(read, tmp_path):
         read(text)
     for body, message in [
         ("p edge 3 1\ne 1 4", "line 2: .*from 1 to 3"),
-        ("p edge 3 1\ne 2 2", "line 2: .*two nodes"),
         ("p edge 3 3\ne 1 2", "line 1: 3 edges are announced"),
         ("p edge 3 1\ne 1", "line 2: expected `e U V`"),
         ("p edge 99999999 0", "line 1: .*10,000 nodes"),

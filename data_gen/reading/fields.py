@@ -1,0 +1,114 @@
+"""The board in one field of a row: a line, a grid, lists, a prompt or a language model's reply."""
+
+import itertools
+import re
+from typing import Any
+
+from rmdc.data_gen.reading import cells, symbols
+from rmdc.data_gen.reading.rows import Row
+from rmdc.data_gen.reading.source import Source
+from rmdc.kernels.problem import Problem
+
+_CELL = re.compile(r"""\d[.,]\d+[eE]\+\d+|[^\s,;|/\[\](){}"'`=&$\\\u2500-\u257f]+""")
+_FLOAT = re.compile(r"([0-9]{4,})\.0")
+_PROSE = re.compile(r"[a-zA-Z]{3}.*\s|\s.*[a-zA-Z]{3}|[a-z]\(", re.DOTALL)
+_MARKUP = re.compile(
+    r"\\begin\{\w+\}(\{[lcr| ]*\})?|\\end\{\w+\}|\\n|\\[a-z]+|(?<!\*)\*\*(?!\*)"
+    r"|(?i:\br(ow)? ?\d\d?\)?\**:)|(?<=\|) ?:?-{2,}:? ?(?=\|)|^ *(- |\d\d?[.):] )(?=.*\d)",
+    re.MULTILINE,
+)
+_BLOCK = re.compile(r"```(?:[a-z]*\n)?(.*?)(?:```|\Z)|\\boxed\s*\{", re.DOTALL)
+
+
+def spelt(value: Any, count: int) -> str:
+    """A whole field on one line, a symbol to a cell. A sound board has `count` symbols.
+
+    >>> spelt([[1, None], [12, 0]], 4), spelt("1 .|. 2", 4)
+    ('1-C0', '1..2')
+    """
+    text = "" if value is None else re.sub(r"np\.\w+", "", str(value)).replace("''", " . ")
+    lines, spellings = text.splitlines(), []
+    for kept in ([line for line in lines if not cells.is_rule(line)], lines):
+        words = _CELL.findall(" ".join(kept))
+        word = "".join(map(cells.symbol, words) if len(words) * 2 > max(count, 2) else words)
+        spellings.append(match[1] if (match := _FLOAT.fullmatch(word)) else word)
+        if len(spellings[-1]) == count or len(kept) == len(lines):
+            break
+    return min(spellings, key=lambda word: abs(len(word) - count))
+
+
+def written(value: Any, problem: Problem) -> str:
+    """The puzzle that a field holds, or that a prompt quotes, on one line."""
+    word = spelt(value, problem.cells)
+    if len(word) != problem.cells and isinstance(value, str) and _PROSE.search(value[:2000]):
+        found = boards_in(value, problem)
+        found = [each for each in found if symbols.has_blank(each)] or found
+        return found[0] if len(found) == 1 else word
+    return word
+
+
+def board(
+    source: Source, row: Row, key: str, problem: Problem, first: int, what: str = "puzzle"
+) -> bytes:
+    """The values of the board in a row's field `key`, which writes its lowest value as `first`."""
+    value = row.fields.get(key)
+    is_plain = first == 1 and isinstance(value, str) and not value.endswith(".0")
+    word = str(value)
+    if not is_plain or symbols.fault(word, problem):
+        word = symbols.standard(written(value, problem), first)
+        if fault := symbols.fault(word, problem):
+            if isinstance(value, str) and not any(
+                map(symbols.apparent_length, [word, *value.split()])
+            ):
+                fault = symbols.fault(value, problem) or fault
+                fault += ". Start a line with # to skip it" * (
+                    source.unit == "line" and bool(value)
+                )
+            shift = f" (the file's values start at {first})" * (first != 1)
+            raise source.error(row.line, f"the {what} {fault}{shift}")
+    return symbols.decode(word)
+
+
+def answers(reply: Any, problem: Problem) -> list[str]:
+    """The boards in a reply's last <answer> block, code fence or \\boxed{}, or else in all of it.
+
+    What stands before </think>, or after a <think> that does not close, is no answer.
+    """
+    if isinstance(reply, str):
+        if not (reply.endswith(".0") or symbols.fault(reply, problem)):
+            return [reply]
+        reply = re.split("(?i)</think(?:ing)?>", reply)[-1]
+        *before, reply = re.split("(?i)<answer>", reply)
+        reply = re.split("(?i)</answer>" if before else "(?i)<think(?:ing)?>", reply)[0]
+        for block in list(_BLOCK.finditer(reply))[-1:]:
+            reply = _to_closing_brace(reply[block.end() :]) if block[1] is None else block[1]
+    word = spelt(reply, problem.cells)
+    if len(word) == problem.cells and not _PROSE.search(str(reply)[:2000].replace("None", "")):
+        return [word]
+    return boards_in(reply, problem) if isinstance(reply, str) else []
+
+
+def boards_in(text: str, problem: Problem) -> list[str]:
+    """The distinct boards that stand between the words of a text."""
+    letters = symbols.SYMBOLS[10 : problem.values + 1]
+    cell = rf"[0-9xX{letters}{letters.lower() * (problem.values > 10)}]++|null|None"
+    prose = rf"(?<![^\W_])(?!(?:{cell})(?![^\W_]))[^\W_]++[.?*]*|[:<>!]|[^\0-\x7f\u2500-\u257f]"
+    found, count, side = [], problem.cells, round(problem.cells**0.5)
+    for part in re.split(prose, _MARKUP.sub(" ", text), flags=re.ASCII):
+        if len(part) >= count:
+            lines = [line for line in part.splitlines() if _CELL.search(line)]
+            drawn = [line for line in lines if not cells.is_rule(line)]
+            runs = itertools.groupby(drawn, lambda line: len(spelt(line, side)) == side)
+            grids = ["\n".join(run) for is_row, run in runs if is_row]
+            for piece in dict.fromkeys([part, *grids, *lines, *part.split()]):
+                for each in {piece, piece.rstrip().removesuffix(".")} if piece[count - 1 :] else ():
+                    found.append(spelt(each, count))
+    return [w for w in dict.fromkeys(found) if len(w) == count and symbols.apparent_length(w)]
+
+
+def _to_closing_brace(text: str) -> str:
+    depth = 1
+    for brace in re.finditer("[{}]", text):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return text[: brace.start()]
+    return text
