@@ -9,7 +9,7 @@ from rmdc.data_gen.reading.rows import Row
 from rmdc.data_gen.reading.source import Source
 from rmdc.kernels.problem import Problem
 
-_CELL = re.compile(r"""\d[.,]\d+[eE]\+\d+|[^\s,;|/\[\](){}"'`=&$\\\u2500-\u257f]+""")
+_SPACES = dict.fromkeys([*b""",;|/[](){}"'`=&$\\""", *range(0x2500, 0x2580)], " ")
 _FLOAT = re.compile(r"([0-9]{4,})\.0")
 _PROSE = re.compile(r"[a-zA-Z]{3}.*\s|\s.*[a-zA-Z]{3}|[a-z]\(", re.DOTALL)
 _MARKUP = re.compile(
@@ -27,10 +27,14 @@ def spelt(value: Any, count: int) -> str:
     ('1-C0', '1..2')
     """
     text = "" if value is None else re.sub(r"np\.\w+", "", str(value)).replace("''", " . ")
+    if symbols.ROUNDED.fullmatch(text):
+        return text
     lines, spellings = text.splitlines(), []
     for kept in ([line for line in lines if not cells.is_rule(line)], lines):
-        words = _CELL.findall(" ".join(kept))
-        word = "".join(map(cells.symbol, words) if len(words) * 2 > max(count, 2) else words)
+        words = " ".join(kept).translate(_SPACES).split()
+        word = "".join(words)
+        if len(word) > len(words) > max(count // 2, 1):  # Cells stand apart, and some are long.
+            word = "".join(map(cells.symbol, words))
         spellings.append(match[1] if (match := _FLOAT.fullmatch(word)) else word)
         if len(spellings[-1]) == count or len(kept) == len(lines):
             break
@@ -96,7 +100,7 @@ def boards_in(text: str, problem: Problem) -> list[str]:
     found, count, side = [], problem.cells, round(problem.cells**0.5)
     for part in re.split(prose, _MARKUP.sub(" ", text), flags=re.ASCII):
         if len(part) >= count:
-            lines = [line for line in part.splitlines() if _CELL.search(line)]
+            lines = [line for line in part.splitlines() if line.translate(_SPACES).strip()]
             drawn = [line for line in lines if not cells.is_rule(line)]
             runs = itertools.groupby(drawn, lambda line: len(spelt(line, side)) == side)
             grids = ["\n".join(run) for is_row, run in runs if is_row]

@@ -49,7 +49,9 @@ class Chunk(NamedTuple):
     ends: np.ndarray  # Where each line's newline is.
 
     def lines(self) -> Iterator[Line]:
-        return map(Line._make, enumerate(self.data.decode().split("\n")[:-1], self.first_line))
+        cut = self.ends[: 2 * HEAD_LINES][-1] + 1  # A preview decodes no more than this.
+        parts = (self.data[at].decode().split("\n")[:-1] for at in (slice(cut), slice(cut, None)))
+        return map(Line._make, enumerate(itertools.chain.from_iterable(parts), self.first_line))
 
 
 class Source:

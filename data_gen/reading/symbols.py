@@ -14,7 +14,8 @@ INVALID = 255
 PENCIL_MARKS = "these are pencil marks, which are not read; save the clues alone"
 OTHER_BLANKS = frozenset("_?*-xX")
 VALUE_OF = {"0": 0} | {s: v for v, symbol in enumerate(SYMBOLS) for s in (symbol, symbol.lower())}
-_VALUE_OF_BYTE = bytes(VALUE_OF.get(chr(byte), INVALID) for byte in range(256))
+_ALL = bytes(range(256))
+_VALUE_OF_BYTE = bytes(VALUE_OF.get(chr(byte), INVALID) for byte in _ALL)
 _SYMBOL_OF_VALUE = SYMBOLS.encode().ljust(256, b"?")
 ROUNDED = re.compile(r"(?:\d[.,])?\d+[eE]\+(\d\d\d?)")
 _NO_DIGITS = str.maketrans("", "", ".0123456789")
@@ -114,6 +115,10 @@ def apparent_length(word: str) -> int:
 
 def fault(word: str, problem: Problem) -> str | None:
     """Why `word` is not a board of `problem`, worded to follow "the puzzle"; None if it is one."""
+    values = decode(word)
+    is_board = len(word) == problem.cells and not values.translate(None, _ALL[: problem.values + 1])
+    if is_board and (problem.values <= 9 or "0" not in word or "." not in word):
+        return None
     if not word:
         return "is missing"
     if ROUNDED.fullmatch(word):
@@ -121,7 +126,6 @@ def fault(word: str, problem: Problem) -> str | None:
             f"is {word}: a spreadsheet took it for a number and rounded its cells away to "
             "scientific notation. Import the original file with that column as text"
         )
-    values = decode(word)
     if len(word) != problem.cells:
         if "+" in word and len(word.replace("+", "")) == problem.cells:
             return "has a + before the digits that were placed, as HoDoKu writes; remove each +"
@@ -132,9 +136,7 @@ def fault(word: str, problem: Problem) -> str | None:
     if max(values) > problem.values:
         cell = next(cell for cell, value in enumerate(values) if value > problem.values)
         return f"has {word[cell]!r} in cell {cell + 1}; {allowed(problem)}"
-    if problem.values > 9 and "0" in word and "." in word:
-        return "has both . and 0, but 0 is a blank: write the values as 1-9, then A, B, ..."
-    return None
+    return "has both . and 0, but 0 is a blank: write the values as 1-9, then A, B, ..."
 
 
 def lost_zeros_hint(word: str, length: int) -> str:
