@@ -7,6 +7,7 @@ checkpoint's `commit_success.txt` was made relative, under a new seal.
 """
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -88,7 +89,9 @@ def test_a_stored_ledger_keeps_its_verdict_and_takes_another(commands, capsys):
     assert main(["launch", *commands["sweep"], "--status"]) == 0
     assert "9 finished" in capsys.readouterr().out
     assert main(["gate", "judge", *commands["sweep"], "--gate=backtracking"]) == 1
-    assert "backtracking: AMBIGUOUS" in capsys.readouterr().out
+    judged = capsys.readouterr().out
+    assert "backtracking: AMBIGUOUS" in judged
+    assert re.findall(r"method (\S+):", judged) == ["paired-t-gaffke", "pooled-t-gaffke"]
     assert Path("sweep/ledger.jsonl").read_bytes().startswith(before)
 
     assert main(["audit", "sweep", "--noreplay"]) == 0

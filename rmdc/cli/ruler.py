@@ -17,7 +17,7 @@ from absl import flags
 from rmdc.cli.output import open_output
 from rmdc.cli.tables import chosen_format, define_output_flags, require_outside_evidence
 from rmdc.errors import InputError
-from rmdc.evidence import arms, documents, margins, report, runs, tables
+from rmdc.evidence import arms, documents, intervals, report, runs, tables
 from rmdc.evidence.tables import Cell, Figure, Table
 
 _ARMS = ("learned", "hand", "none")
@@ -75,7 +75,7 @@ def _recovery(root: Path, metric: str) -> Table:
     from rmdc.studies.ruler import recovery
 
     rows: list[list[Cell]] = [
-        [name, len(each.seeds), Figure(*margins.margin([(1, each)]), tables.is_share(metric))]
+        [name, len(each.seeds), Figure(*intervals.interval([(1, each)]), tables.is_share(metric))]
         for name, each in samples.items()
     ]
     ratio = recovery.ratio(*(samples[name] for name in _ARMS))

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import difflib
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -11,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from rmdc.errors import InputError
-from rmdc.evidence import fields, runs
-from rmdc.evidence.margins import Sample
+from rmdc.evidence import fields, intervals, runs
+from rmdc.evidence.intervals import Sample
 from rmdc.evidence.runs import Run
 
 
@@ -21,9 +22,9 @@ class Arm:
     name: str
     runs: Sequence[Run]  # In the order of their seeds.
 
-    @property
+    @functools.cached_property
     def metrics(self) -> list[str]:
-        """Those that every run has."""
+        """The names of the metrics that every run has."""
         first, *rest = self.runs
         return [name for name in first.estimates if all(name in run.estimates for run in rest)]
 
@@ -47,6 +48,12 @@ class Arm:
         return Sample(seeds, np.array(estimates, float), outcomes, self.data_sha256(metric))
 
 
+def samples(arms: Iterable[Arm], metric: str) -> dict[str, Sample]:
+    """Returns a metric of each arm that has it, with the seeds' variance pooled over them."""
+    found = {arm.name: arm.sample(metric) for arm in arms if metric in arm.metrics}
+    return dict(zip(found, intervals.pooled(list(found.values())), strict=True))
+
+
 def require_metric(metric: str, known: Iterable[str], owner: str) -> None:
     if metric not in known:
         close = difflib.get_close_matches(metric, list(known), n=1, cutoff=0.5)
@@ -54,7 +61,8 @@ def require_metric(metric: str, known: Iterable[str], owner: str) -> None:
         raise InputError(f"{owner} has no metric {metric!r}.{hint}")
 
 
-def pooled(name: str, members: Iterable[Run]) -> Arm:
+def of_seeds(name: str, members: Iterable[Run]) -> Arm:
+    """Returns the arm of these runs, which must differ in the seed alone."""
     ordered = sorted(members, key=lambda run: run.seed)
     first = ordered[0]
     for before, run in itertools.pairwise(ordered):
@@ -95,5 +103,5 @@ def gathered(paths: Sequence[Path]) -> tuple[list[Arm], list[Path]]:
     if not groups:
         raise InputError(f"no run has finished: {unfinished[0]} has no SHA256SUMS")
     common = os.path.commonpath([Path(place).parent for place in groups])
-    arms = [pooled(os.path.relpath(place, common), members) for place, members in groups.items()]
+    arms = [of_seeds(os.path.relpath(place, common), members) for place, members in groups.items()]
     return arms, unfinished

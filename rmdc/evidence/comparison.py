@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, fields, margins
-from rmdc.evidence.arms import Arm, gathered, require_metric
-from rmdc.evidence.margins import Sample
+from rmdc.evidence import custody, fields, intervals
+from rmdc.evidence.arms import Arm, gathered, require_metric, samples
+from rmdc.evidence.intervals import Sample
 from rmdc.evidence.tables import Cell, Figure, Table, is_share
 
 NAMES = ("results", "costs", "differences", "runs")
@@ -67,7 +67,7 @@ def estimate(metric: str, sample: Sample) -> Figure:
     if len(sample.seeds) == 1:
         value, low, high = sample.estimates[0].tolist()
         return Figure(value, low, high, is_share(metric))
-    value, low, high = margins.margin([(1, sample)])
+    value, low, high = intervals.interval([(1, sample)])
     is_bounded = is_share(metric) and 0 <= sample.estimates.min() <= sample.estimates.max() <= 1
     if is_bounded:
         low, high = max(low, 0.0), min(high, 1.0)
@@ -76,14 +76,14 @@ def estimate(metric: str, sample: Sample) -> Figure:
 
 def _results(arms: Sequence[Arm], base: Arm, metrics: Sequence[str], notes: list[str]) -> Table:
     rows: list[list[Cell]] = []
-    has = {arm.name: set(arm.metrics) for arm in arms}
     for metric in metrics:
-        against = base.sample(metric) if metric in has[base.name] else None
+        found = samples(arms, metric)
+        against = found.get(base.name)
         for arm in arms:
-            if metric not in has[arm.name]:
+            if arm.name not in found:
                 notes.append(f"Not every run of {arm.name} has {metric}.")
                 continue
-            sample, contrast = arm.sample(metric), []
+            sample, contrast = found[arm.name], []
             if against and sample.data_sha256 != against.data_sha256:
                 notes.append(f"No difference in {metric} for {arm.name}: its examples are others.")
             elif against and arm is not base:
@@ -97,11 +97,11 @@ def _results(arms: Sequence[Arm], base: Arm, metrics: Sequence[str], notes: list
     return Table(title, header, [row + [None] * (len(header) - len(row)) for row in rows], notes)
 
 
-def _contrast(metric: str, terms: margins.Terms) -> list[Cell]:
-    difference = Figure(*margins.margin(terms), is_share(metric))
-    if not margins.is_paired(terms):
+def _contrast(metric: str, terms: intervals.Terms) -> list[Cell]:
+    difference = Figure(*intervals.interval(terms), is_share(metric))
+    if not intervals.is_paired(terms):
         return [difference]
-    return [difference, *margins.wins_and_losses(terms), round(margins.p_value(terms), 4)]
+    return [difference, *intervals.wins_and_losses(terms), intervals.p_value(terms)]
 
 
 def _cautions(arms: Sequence[Arm]) -> Iterable[str]:

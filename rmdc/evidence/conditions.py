@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rmdc.errors import InputError
-from rmdc.evidence import margins
-from rmdc.evidence.margins import Interval, Terms
+from rmdc.evidence import intervals
+from rmdc.evidence.intervals import Interval, Terms
 
 PASS, AMBIGUOUS, FAIL = VERDICTS = ("PASS", "AMBIGUOUS", "FAIL")
 ACROSS = ("seeds", "examples", "nothing")
@@ -68,6 +68,12 @@ class Condition:
         other = (-self.times, self.versus or self.arm, self.baseline or self.metric)
         return [(1, self.arm, self.metric), *([other] if self.versus or self.baseline else [])]
 
+    @property
+    def may_pool(self) -> bool:
+        """Whether its interval may draw on the spread between the seeds of other arms."""
+        is_one_metric = {metric for _, _, metric in self.terms} == {self.metric}
+        return self.across == "seeds" and len(self.terms) == 2 and is_one_metric
+
     def __str__(self) -> str:
         scale = f"{self.times:g} x " * (self.times != 1)
         quantity = f" - {scale}".join(f"{metric} of {arm}" for _, arm, metric in self.terms)
@@ -78,10 +84,10 @@ class Condition:
     def judge(self, terms: Terms) -> dict[str, Any]:
         """The verdict, with the interval and the reason; of the worst seed, if each is judged."""
         if self.across == "seeds":
-            return self._finding(margins.margin(terms), "the interval")
+            return self._finding(intervals.interval(terms), "the interval")
         findings = []
         for seed in terms[0][1].seeds:
-            interval = margins.margin([(weight, sample.only(seed)) for weight, sample in terms])
+            interval = intervals.interval([(weight, sample.only(seed)) for weight, sample in terms])
             subject = f"the interval of seed {seed}"
             if self.across == "nothing":
                 interval, subject = Interval(*[interval.value] * 3), f"the value of seed {seed}"

@@ -1,5 +1,6 @@
 """A gate: a hypothesis and its conditions, registered before the runs and judged after them."""
 
+import collections
 import dataclasses
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,17 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rmdc.errors import InputError
-from rmdc.evidence import arms, conditions, fields, runs
+from rmdc.evidence import arms, conditions, fields, intervals, runs
+from rmdc.evidence.arms import Arm
 from rmdc.evidence.conditions import Condition
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.ledger import Entry, Ledger
-from rmdc.evidence.margins import Sample
 from rmdc.evidence.runs import Run
 
 REGISTRATION, VERDICT = "registration", "verdict"
-DataHashes = Mapping[
-    str, Mapping[str, str | None]
-]  # For each folder, as its report will have them.
+FIRST_METHOD = "paired-t-gaffke"  # That of the entries which name none.
+# For each run's folder, the hashes that its report will have.
+DataHashes = Mapping[str, Mapping[str, str | None]]
 
 
 class Planned(NamedTuple):
@@ -35,6 +36,7 @@ class Gate:
     conditions: Sequence[Condition]
     varies: Sequence[str]  # The only fields, or sections, in which compared arms may differ.
     plan: Sequence[Planned]  # The runs of the arms that the conditions name.
+    pool: Sequence[Planned]  # The sweep's other runs, if their spread enters an interval.
 
     def metrics(self, arm: str) -> set[str]:
         return {m for each in self.conditions for _, its_arm, m in each.terms if its_arm == arm}
@@ -68,7 +70,19 @@ def defined(name: str, definition: Any, sweep: Sequence[Planned]) -> Gate:
         except InputError as error:
             raise InputError(f"condition {number}: {error}") from None
     named = {arm for condition in checked for _, arm, _ in condition.terms}
-    return Gate(name, hypothesis, checked, varies, [run for run in sweep if run.arm in named])
+    seeds = collections.Counter(run.arm for run in sweep)
+    poolable = {arm for arm, count in seeds.items() if count in intervals.POOLED_SEEDS}
+    pools = len(poolable) >= intervals.LEAST_POOLED_ARMS and any(
+        condition.may_pool and condition.metric not in runs.COSTS for condition in checked
+    )
+    return Gate(
+        name,
+        hypothesis,
+        checked,
+        varies,
+        plan=[run for run in sweep if run.arm in named],
+        pool=[run for run in sweep if pools and run.arm in poolable - named],
+    )
 
 
 def _require_fair(condition: Condition, varies: Sequence[str], sweep: Sequence[Planned]) -> None:
@@ -140,36 +154,58 @@ def register(ledger: Ledger, gate: Gate, data: DataHashes) -> Entry:
         run._asdict() | {"config_sha256": json_sha256(run.config), "data_sha256": data[run.folder]}
         for run in gate.plan
     ]
-    return ledger.append(REGISTRATION, gate.name, {"claims": gate.claims(), "runs": planned})
+    pool = [
+        {"arm": run.arm, "folder": run.folder, "config_sha256": json_sha256(run.config)}
+        for run in gate.pool
+    ]
+    content = {"method": intervals.METHOD, "claims": gate.claims(), "runs": planned, "pool": pool}
+    return ledger.append(REGISTRATION, gate.name, content)
+
+
+def method(entry: Entry) -> str:
+    """Returns the name of the statistical method under which a ledger's entry was written."""
+    return entry.get("method", FIRST_METHOD)
+
+
+def terms(condition: Condition, sweep: Mapping[str, Arm]) -> intervals.Terms:
+    """Returns the weighted samples that a condition is about, given every arm of its pool."""
+    pooled = arms.samples(sweep.values(), condition.metric) if condition.may_pool else {}
+    return [
+        (weight, pooled[arm] if arm in pooled else sweep[arm].sample(metric))
+        for weight, arm, metric in condition.terms
+    ]
 
 
 def judge(ledger: Ledger, gate: Gate) -> Entry:
-    """Adds the verdict to the ledger, unless it is there already."""
+    """Adds the verdict to the ledger, unless it is there already.
+
+    A verdict is always given by today's method, and pools just the runs that were registered.
+    """
     entry = registration(ledger, gate)
     if entry is None:
         raise InputError(f"gate {gate.name!r} is not registered in {ledger.root}")
-    members = {run.folder: Run(ledger.root / run.folder) for run in gate.plan}
+    pool = entry.get("pool", [])
+    members = {run["folder"]: Run(ledger.root / run["folder"]) for run in entry["runs"] + pool}
     earlier = ledger.find(VERDICT, gate.name)
-    objections = [
-        objection
-        for planned in entry["runs"]
-        for objection in _objections(members[planned["folder"]], planned, entry["time"])
-    ] or [change for verdict in earlier for change in changes_since(ledger.root, verdict)]
+    objections: list[str] = []
+    for planned in entry["runs"]:
+        objections += _objections(members[planned["folder"]], planned, entry["time"])
+    for planned in pool:
+        objections += _pool_objections(members[planned["folder"]], planned)
+    objections = objections or [c for each in earlier for c in changes_since(ledger.root, each)]
     if objections:
         raise InputError("\n  ".join([f"cannot judge gate {gate.name!r}:", *objections]))
     if earlier:
         return earlier[0]
 
-    def sample(arm: str, metric: str) -> Sample:
-        its_runs = (members[run.folder] for run in gate.plan if run.arm == arm)
-        return arms.pooled(arm, its_runs).sample(metric)
-
-    findings = [
-        condition.judge([(weight, sample(arm, metric)) for weight, arm, metric in condition.terms])
-        for condition in gate.conditions
-    ]
+    by_arm = collections.defaultdict(list)
+    for planned in entry["runs"] + pool:
+        by_arm[planned["arm"]].append(members[planned["folder"]])
+    sweep = {arm: arms.of_seeds(arm, its_runs) for arm, its_runs in by_arm.items()}
+    findings = [condition.judge(terms(condition, sweep)) for condition in gate.conditions]
     content = {
         "registration": entry["sha256"],
+        "method": intervals.METHOD,
         "verdict": conditions.overall(finding["verdict"] for finding in findings),
         "findings": findings,
         "reports": {folder: run.report_sha256 for folder, run in members.items()},
@@ -185,6 +221,16 @@ def changes_since(root: Path, verdict: Entry) -> Iterator[str]:
             yield f"{path} is missing, and gate {verdict['gate']!r} was judged on it"
         elif Run(path.parent).report_sha256 != judged:
             yield f"{path} has changed since gate {verdict['gate']!r} was judged on it"
+
+
+def _pool_objections(run: Run, planned: Mapping[str, Any]) -> Iterator[str]:
+    """Only the spread of such a run is used, so it may have begun before the registration."""
+    if not runs.is_finished(run.folder):
+        yield f"{run.folder} has not finished, and the gate pools its arm's spread between seeds"
+    elif faults := run.faults():
+        yield from faults
+    elif json_sha256(run.config) != planned["config_sha256"]:
+        yield f"{run.folder} has another config than was registered"
 
 
 def _objections(run: Run, planned: Mapping[str, Any], registered: str) -> Iterator[str]:

@@ -13,7 +13,7 @@ from rmdc.errors import InputError
 from rmdc.evidence import documents
 from rmdc.evidence.hashes import json_sha256
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Since 2, an entry names its statistical method, and the runs that it pools.
 FILE_NAME = "ledger.jsonl"
 Entry = dict[str, Any]
 

@@ -44,11 +44,15 @@ def _arms(registration: Entry) -> list[str]:
     configs: dict[str, list[dict]] = {}
     for run in registration["runs"]:
         configs.setdefault(run["arm"], []).append(run["config"])
-    return [
+    lines = [
         f"Arm {arm}: {each[0]['steps']:,} steps, seeds {', '.join(str(c['seed']) for c in each)}"
         for arm, each in configs.items()
     ]
+    if others := dict.fromkeys(run["arm"] for run in registration.get("pool", ())):
+        lines.append(f"Pooled with them for the spread between seeds: {', '.join(others)}")
+    return lines
 
 
 def _stamp(entry: Entry) -> str:
-    return f"{entry['kind'].capitalize()} at {entry['time'][:19]} UTC: {entry['sha256']}"
+    when = f"{entry['kind'].capitalize()} at {entry['time'][:19]} UTC"
+    return f"{when}, method {gates.method(entry)}: {entry['sha256']}"

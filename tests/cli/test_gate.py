@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from rmdc.cli.main import main
+from rmdc.evidence import intervals
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.training import config as configs
 from rmdc.training import sweep as sweeps
@@ -45,10 +46,11 @@ class Experiment:
         self.file.write_text(self.file.read_text().replace(old, new))
 
     def run(self, treatment=0.9, data=DATA, **overrides):
-        shares = dict(treatment=treatment, control=0.6, null=0.5)
+        shares = dict(treatment=treatment, control=0.6, null=0.5, extra=0.7)
         for arm, members in sweeps.load(str(self.file), overrides).items():
             for config in members:
-                solved = synthetic.right(shares[arm], config.seed)
+                share = shares[arm] + (0.1 * config.seed if arm == "extra" else 0)
+                solved = synthetic.right(share, config.seed)
                 folder = sweeps.folder(self.root, arm, config.seed)
                 synthetic.write(folder, configs.plain(config), solved, data)
 
@@ -87,6 +89,7 @@ def test_a_verdict_enters_the_ledger_once(registered, share, verdict, exit_code)
         assert (code, text.splitlines()[0]) == (expected, f"rate: {verdict}")
     registration, judged = map(json.loads, registered.ledger.read_text().splitlines())
     assert (judged["verdict"], judged["registration"]) == (verdict, registration["sha256"])
+    assert registration["method"] == judged["method"] == intervals.METHOD
     margin = judged["findings"][0]
     assert margin["low"] < share - 0.6 < margin["high"]
 
@@ -193,3 +196,22 @@ def test_arms_must_be_scored_on_the_same_examples(fresh):
     fresh.rewrite("0.01}", '0.01, "eval.size": 100}')
     fresh.rewrite('["optimiser"]', '["optimiser", "eval.size"]')
     assert "have different test data" in fresh.refusal("register")
+
+
+def test_the_pool_is_fixed_at_registration_and_is_that_of_compare(fresh):
+    fresh.rewrite('null={"steps": 0}', 'null={"steps": 0}, extra={"steps": 9}')
+    assert "spread between seeds: extra" in fresh.gate("register")[1]
+    fresh.run()
+    (fresh.root / "extra").rename(fresh.root / ".hidden")
+    assert "the gate pools its arm's spread" in fresh.refusal()
+    (fresh.root / ".hidden").rename(fresh.root / "extra")
+    fresh.gate("judge")
+    judged = json.loads(fresh.ledger.read_text().splitlines()[-1])
+    assert "extra/seed-2" in judged["reports"]
+
+    def low(*arms):
+        main(["compare", *(str(fresh.root / arm) for arm in arms), "--format=json"])
+        rows = json.loads(fresh.capsys.readouterr().out)["rows"]
+        return next(row["difference low"] for row in rows if row["arm"] == "treatment")
+
+    assert judged["findings"][0]["low"] == low("") != low("control", "treatment")

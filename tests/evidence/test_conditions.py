@@ -3,7 +3,7 @@ import pytest
 
 from rmdc.errors import InputError
 from rmdc.evidence.conditions import Condition, overall
-from rmdc.evidence.margins import Sample
+from rmdc.evidence.intervals import Sample
 
 
 def runs(*estimates):

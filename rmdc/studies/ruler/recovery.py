@@ -4,8 +4,8 @@ import math
 
 import scipy
 
-from rmdc.evidence import margins
-from rmdc.evidence.margins import Interval, Sample
+from rmdc.evidence import intervals
+from rmdc.evidence.intervals import Interval, Sample
 
 _FARTHEST = 2.0**20
 
@@ -16,7 +16,7 @@ def ratio(learned: Sample, hand: Sample, none: Sample) -> Interval | None:
     The interval is Fieller's: the ratios `r` at which the gates' interval for
     `(learned - none) - r * (hand - none)` includes zero. So it allows for seeds and for examples.
     """
-    lead = margins.margin([(1, hand), (-1, none)])
+    lead = intervals.interval([(1, hand), (-1, none)])
     if not lead.low > 0:
         return None
     value = float(learned.values.mean() - none.values.mean()) / lead.value
@@ -24,7 +24,7 @@ def ratio(learned: Sample, hand: Sample, none: Sample) -> Interval | None:
     def end(side: int) -> float:
         def room(distance: float) -> float:
             r = value + side * distance
-            left = margins.margin([(1, learned), (-r, hand), (r - 1, none)])
+            left = intervals.interval([(1, learned), (-r, hand), (r - 1, none)])
             return left.high if side > 0 else -left.low
 
         if room(0) <= 0:

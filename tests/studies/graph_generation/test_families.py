@@ -9,11 +9,10 @@ import pytest
 from rmdc.cli.main import main
 from rmdc.data_gen import graph_families
 from rmdc.errors import InputError
-from rmdc.evidence import gates
 from rmdc.studies.graph_generation import families, uniformity
 from rmdc.studies.graph_generation.model import Decoder, Model
 from rmdc.training import config as configs
-from rmdc.training import run, sweep, task
+from rmdc.training import run, task
 
 TREES = families.Families(["tree4"])
 
@@ -106,16 +105,6 @@ def test_the_paper_size_has_its_parameters_less_the_masks_logit(name, width, lay
     published = layers * (12 * width**2 + 9 * width) + 2 * width + 2 * vocabulary * width
     params, _ = jax.eval_shape(task.build(configs.load(f"{name}:paper")).init, jax.random.key(0))
     assert sum(leaf.size for leaf in jax.tree.leaves(params)) == published - width
-
-
-@pytest.mark.parametrize("name", ["graph_families", "molecules"])
-@pytest.mark.parametrize("variant", ["pairs", "transformer", "paper"])
-def test_gates_compare_matched_arms(name, variant):
-    spec = f"{name}:{variant}"
-    arms = sweep.load(spec).items()
-    plan = [gates.Planned(arm, "", configs.plain(each)) for arm, runs in arms for each in runs]
-    for gate, definition in configs.call(spec, "get_gates").items():
-        assert len(gates.defined(gate, definition, plan).plan) >= 3
 
 
 @pytest.mark.parametrize(

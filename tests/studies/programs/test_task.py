@@ -7,7 +7,6 @@ import pytest
 from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.programs.graph import CONDITION, PAD
 from rmdc.errors import InputError
-from rmdc.evidence import gates
 from rmdc.studies.programs import laws, models, router, sampler
 from rmdc.studies.programs.data import Data
 from rmdc.studies.programs.trees import padded
@@ -166,9 +165,6 @@ def test_a_bad_value_is_refused_by_name(field, value):
 
 
 @pytest.mark.parametrize("spec", ["programs", "programs:large", "program_arms"])
-def test_every_arm_builds_and_every_gate_is_fair(spec):
+def test_every_arm_builds(spec):
     arms = {name: members[0] for name, members in sweep.load(spec).items()}
-    plan = [gates.Planned(name, name, configs.plain(config)) for name, config in arms.items()]
-    defined = [gates.defined(*gate, plan) for gate in configs.call(spec, "get_gates").items()]
-    assert {run.arm for gate in defined for run in gate.plan} == set(arms)
     assert all("test" in task.build(config).evaluators for config in arms.values())

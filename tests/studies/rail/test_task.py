@@ -9,13 +9,12 @@ from rmdc.cli.main import main
 from rmdc.configs import rail
 from rmdc.data_gen.rail import rectangles
 from rmdc.errors import InputError
-from rmdc.evidence import gates
 from rmdc.studies.rail import evaluation, objective, task
 from rmdc.studies.rail.data import Data
 from rmdc.studies.rail.model import Model
 from rmdc.studies.rail.networks import straight_through
 from rmdc.training import config as configs
-from rmdc.training import run, sweep, weights
+from rmdc.training import run, weights
 
 TINY = {
     "steps": 150,
@@ -144,14 +143,3 @@ def test_an_ordering_changes_the_batches_and_the_seed_does_not():
 def test_a_bad_field_is_named(field, value):
     with pytest.raises(InputError, match=field):
         task.build(tiny(**{field: value}))
-
-
-@pytest.mark.parametrize("spec", ["rail", "rail_paper", "rail_trajectory"])
-def test_each_gate_compares_matched_arms(spec):
-    plan = [
-        gates.Planned(arm, f"{arm}/{config.seed}", configs.plain(config))
-        for arm, members in sweep.load(spec).items()
-        for config in members
-    ]
-    defined = [gates.defined(*each, plan) for each in configs.call(spec, "get_gates").items()]
-    assert {run.folder for gate in defined for run in gate.plan} == {run.folder for run in plan}

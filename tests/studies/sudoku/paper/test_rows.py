@@ -1,5 +1,4 @@
 import dataclasses
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,6 @@ from rmdc.boards.denoisers import INGREDIENTS, Denoiser
 from rmdc.boards.marks import marks_of
 from rmdc.data_gen import generate
 from rmdc.errors import InputError
-from rmdc.evidence import gates
 from rmdc.kernels.problem import sudoku
 from rmdc.studies.sudoku.paper import losses, passes
 from rmdc.studies.sudoku.paper.networks import Network
@@ -48,15 +46,8 @@ def test_the_paper_size_has_the_published_parameter_counts(row, published):
 @pytest.mark.parametrize(
     "spec", ["ablations:transformer", "ablations:equivariant", "ablations:paper", "ingredients"]
 )
-def test_every_row_builds_and_every_gate_compares_matched_arms(spec):
+def test_every_row_builds(spec):
     arms = sweep.load(spec)
-    plan = [
-        gates.Planned(arm, str(sweep.folder(Path(), arm, each.seed)), configs.plain(each))
-        for arm, members in arms.items()
-        for each in members
-    ]
-    defined = [gates.defined(*item, plan) for item in configs.call(spec, "get_gates").items()]
-    assert {run.arm for gate in defined for run in gate.plan} >= set(arms) - {"feed_forward_mdlm"}
     assert all("test" in tasks.build(members[0]).evaluators for members in arms.values())
 
 

@@ -1,0 +1,1 @@
+"""Whole experiments as Python functions: what the commands do, without flags or printing."""
