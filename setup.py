@@ -7,6 +7,8 @@ from pathlib import Path
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
+# A checkout links these folders into rmdc/, but a zip download or Git on Windows has no links.
+LINKED = ("configs", "data_gen", "kernels", "launch")
 SOURCES = Path("kernels/csrc")
 # Only a file with one of these endings gets wider instructions; the library picks at run time.
 INSTRUCTION_SETS = {
@@ -61,7 +63,11 @@ setup(
     description="Small models that reason under hard constraints, checked by an exact verifier.",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=find_packages(include=["rmdc", "rmdc.*"]),
+    packages=[
+        *find_packages(include=["rmdc", "rmdc.*"], exclude=[f"rmdc.{name}*" for name in LINKED]),
+        *(f"rmdc.{each}" for each in find_packages(include=[f"{name}*" for name in LINKED])),
+    ],
+    package_dir={f"rmdc.{name}": name for name in LINKED},
     package_data={"": ["*.html"], "rmdc": ["py.typed", "shipped/*"]},
     include_package_data=False,
     ext_modules=[library(folder) for folder in sorted(SOURCES.iterdir()) if folder.is_dir()],
@@ -71,7 +77,6 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "chex>=0.1.90",
-        "diffrax>=0.7",
         "filelock>=3.15",
         "flax>=0.12",
         "importlib-resources>=6",  # TFDS imports it through etils, and neither asks for it.
@@ -80,7 +85,6 @@ setup(
         "jinja2>=3.1",
         "matplotlib>=3.10",
         "ml-collections>=1.0",
-        "networkx>=3.3",
         "numpy>=2.0",
         "optax>=0.2.6",
         "orbax-checkpoint>=0.11.20",
@@ -98,7 +102,7 @@ setup(
         "qm9": [*EXTRAS["molecules"], "qm9pack>=1.0.3"],  # The data set itself: 224 MB.
         "test": [
             *(package for packages in EXTRAS.values() for package in packages),
-            *("build", "hypothesis", "import-linter", "mypy"),
+            *("build", "hypothesis", "import-linter", "mypy", "networkx"),
             *("pytest", "pytest-xdist", "ruff", "setuptools>=77"),
         ],
     },

@@ -1,6 +1,7 @@
 """Finds an all-different rule in solved boards that obey it. Importing this needs no JAX."""
 
-import networkx
+from collections.abc import Iterator
+
 import numpy as np
 from jaxtyping import Bool, UInt8
 
@@ -18,6 +19,21 @@ def rivals(problem: Problem) -> Bool[np.ndarray, "cell cell"]:
     return (membership.T @ membership) & ~np.eye(problem.cells, dtype=bool)
 
 
+def maximal_cliques(adjacent: Bool[np.ndarray, "node node"]) -> Iterator[list[int]]:
+    """Yields each clique that no node could join, by Bron and Kerbosch's search with a pivot."""
+    near = [set(np.flatnonzero(row).tolist()) for row in adjacent]
+    waiting = [(list[int](), set(range(len(near))), set[int]())]
+    while waiting:
+        clique, candidates, tried = waiting.pop()
+        if not candidates and not tried:
+            yield sorted(clique)
+        elif candidates:
+            pivot = max(candidates | tried, key=lambda node: len(candidates & near[node]))
+            for node in candidates - near[pivot]:
+                waiting.append(([*clique, node], candidates & near[node], tried & near[node]))
+                candidates, tried = candidates - {node}, tried | {node}
+
+
 def induced(solutions: UInt8[np.ndarray, "board cell"], values: int) -> Problem:
     """Cells that never hold the same value are rivals, and a clique of rivals is a group.
 
@@ -30,9 +46,8 @@ def induced(solutions: UInt8[np.ndarray, "board cell"], values: int) -> Problem:
             f"solved boards, got {len(solutions)}"
         )
     uncovered = np.stack([(solutions != column[:, None]).all(0) for column in solutions.T])
-    cliques = map(sorted, networkx.find_cliques(networkx.from_numpy_array(uncovered)))
     groups = []
-    for clique in sorted(cliques, key=lambda clique: (-len(clique), clique)):
+    for clique in sorted(maximal_cliques(uncovered), key=lambda clique: (-len(clique), clique)):
         if uncovered[pairs := np.ix_(clique, clique)].any():
             uncovered[pairs] = False
             groups.append(clique)

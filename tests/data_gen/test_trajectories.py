@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import networkx
 import numpy as np
 import pytest
 
@@ -80,3 +81,11 @@ def test_the_diagonals_are_induced_from_solved_boards_alone():
     assert sorted(found) == sorted(map(sorted, oracle.groups_of(family.problem)))
     with pytest.raises(InputError, match="at least 180 solved boards, got 100"):
         induction.induced(solutions[:100], 9)
+
+
+@pytest.mark.parametrize("density", [0, 0.2, 0.5, 0.8, 1])
+def test_maximal_cliques_agree_with_networkx(density):
+    for seed in range(20):
+        graph = networkx.gnp_random_graph(1 + seed, density, seed)
+        found = induction.maximal_cliques(networkx.to_numpy_array(graph, dtype=bool))
+        assert sorted(found) == sorted(map(sorted, networkx.find_cliques(graph)))

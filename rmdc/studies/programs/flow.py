@@ -6,7 +6,7 @@ learned velocity field from noise.
 
 from collections.abc import Callable
 
-import diffrax
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -43,9 +43,6 @@ def velocity_error(predicted: State, noise: State, bits: State) -> State:
     return jnp.square(predicted - (signed(bits) - noise))
 
 
-METHODS = {"euler": diffrax.Euler, "heun": diffrax.Heun}
-
-
 def integrate(
     velocity: Callable[[State, Time], State],
     start: State,
@@ -53,21 +50,25 @@ def integrate(
     steps: Int[Array, ""] | int,
     method: str,
 ) -> State:
-    """The state at time `end`, after equal steps from t = 0. Heun's evaluate `velocity` twice.
+    """Returns the state at time `end`, after equal steps of Euler's or Heun's method from t = 0.
 
     `end` and `steps` may be traced, so that one compilation serves every schedule. With an `end`
     of zero no step is taken.
     """
-    solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(lambda t, state, _: velocity(state, jnp.asarray(t))),
-        METHODS[method](),
-        t0=0.0,
-        t1=end,
-        # A hair longer, or rounding could leave a sliver for one more step.
-        dt0=end / steps * (1 + 1e-5),
-        y0=start,
-        max_steps=None,
-        adjoint=diffrax.ForwardMode(),  # A plain loop, with no checkpoints for a backward pass.
-        throw=False,
-    )
-    return solution.ys[0]
+
+    def step(number: Array, carried: tuple[State, Time]) -> tuple[State, Time]:
+        state, t = carried
+        # The first step is a hair longer than the others. Stored runs replay on these very times.
+        later = jnp.where(number == 1, end / steps * (1 + 1e-5), end * (number / steps))
+        later = jnp.where(number == steps, end, later)
+
+        def stage(change: State, time: Time) -> tuple[State, State]:
+            change = (later - t) * velocity(state + change, time)
+            return change, change
+
+        if method == "euler":
+            return state + (later - t) * velocity(state, t), later
+        _, changes = jax.lax.scan(stage, jnp.zeros_like(state), jnp.stack([t, later]))
+        return state + changes.mean(0), later
+
+    return jax.lax.fori_loop(1, 1 + steps * (end > 0), step, (start, jnp.zeros(())))[0]
