@@ -12,6 +12,7 @@ docs/programs.md has the scores and the verdicts.
 from ml_collections import ConfigDict
 
 from rmdc.configs import programs
+from rmdc.configs._base import changed, chosen
 
 _BASES = {"": "default", "blind_": "no_positions"}
 _TUNED = {"steps": 200, "optimiser.learning_rate": 0.003, "optimiser.warmup_steps": 20}
@@ -29,25 +30,19 @@ _ARMS: dict[str, dict] = {
 }
 # The best of 0.1, 0.5 and 2 on 128 validation graphs. The edge count's made no difference.
 _STRENGTHS = {"in_degree": 0.1, "out_degree": 0.5, "blind_in_degree": 0.5, "blind_out_degree": 0.5}
-_VARIANTS = {prefix + arm: (base, arm) for prefix, base in _BASES.items() for arm in _ARMS}
+VARIANTS = {prefix + arm: (base, arm) for prefix, base in _BASES.items() for arm in _ARMS}
 
 
 def get_config(variant: str = "frozen") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    base, arm = _VARIANTS[variant]
-    config = programs.get_config(base)
-    config.start_from = f"runs/programs/{base}/seed-0"
-    config.steps = 0
-    config.eval.probes = ()
-    config.decoder.strength = _STRENGTHS.get(variant, config.decoder.strength)
-    config.update_from_flattened_dict(_ARMS[arm])
-    return config
+    base, arm = chosen(VARIANTS, variant)
+    frozen = {"start_from": f"runs/programs/{base}/seed-0", "steps": 0, "eval.probes": ()}
+    strength = {"decoder.strength": _STRENGTHS.get(variant, 1.0)}
+    return changed(programs.get_config(base), frozen, strength, _ARMS[arm])
 
 
 def get_sweep() -> dict:
     # Not the first runs' seed, or fine-tuning would repeat their first batches.
-    return dict(arms={variant: get_config(variant) for variant in _VARIANTS}, seeds=[1])
+    return dict(arms={variant: get_config(variant) for variant in VARIANTS}, seeds=[1])
 
 
 def get_gates() -> dict:

@@ -2,13 +2,17 @@
 
     rmdc train --config=configs/programs.py --workdir=runs/dit
 
-The variants paper and paper_edge_list are shape-checked, but NOT RUN.
+The variants paper and paper_edge_list have the published sizes. Only their shapes are tested.
 """
 
 from collections.abc import Iterable
 
 from ml_collections import ConfigDict
 
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.programs.settings import ProgramSettings
+
+_BASE = {"start_from": "", "optimiser.weight_decay": 0.1}
 _LARGE = {"steps": 1500, "data.buckets": (32, 64, 128), "eval.probes": ()}
 # The exact solver reads the order of the nodes, so it would hand positions back.
 _NO_POSITIONS = {"model.positions": False, "decoder.solver": "greedy"}
@@ -43,7 +47,7 @@ _PAPER_DIT = {
     "train.pairs": 8 * 128**2,
     "train.nodes": 8 * 128,
 }
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "default": {},
     "no_positions": _NO_POSITIONS,
     "edge_list": _EDGE_LIST,
@@ -57,63 +61,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "default") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = ConfigDict()
-    config.task = "rmdc.studies.programs.task:build"
-    config.seed = 0
-    config.steps = 2000
-    config.checkpoint_every = 1000
-    config.log_every = 100
-    config.start_from = ""  # Weights to go on from.
-    config.optimiser = dict(
-        name="muon", learning_rate=0.01, warmup_steps=50, weight_decay=0.1, clip_norm=1.0
-    )
-    config.data = dict(
-        corpus="python",  # Or curriculum, or a file from `rmdc graph extract`.
-        buckets=(32,),  # Graphs are padded to these sizes. The last is the limit.
-        degrees="none",  # The hint of each node's in-degree: none, expected, random or true.
-    )
-    config.model = dict(
-        name="dit",  # Or edge_list.
-        positions=True,
-        predicts="clean",  # Or velocity.
-        width=64,
-        recurrent_layers=2,
-        layers=1,
-        heads=2,
-        scorer_width=16,
-        pair_width=16,
-        pair_heads=1,
-        blocks=2,  # Axial blocks, or the layers of the edge list's decoder.
-    )
-    config.train = dict(
-        nodes=1024,  # In a batch, padding included.
-        pairs=4096,  # Of these graphs' pairs, how many pass through the axial blocks.
-        time_power=2.0,  # t is a uniform number to this power.
-        partly_known=0.25,  # The share of graphs that come with some of their edges.
-        flow_weight=1.0,
-        structure_weight=0.0,
-    )
-    config.decoder = dict(
-        method="euler",  # Or heun.
-        steps=10,
-        temperature=1.0,  # Scales the noise.
-        solver="exact",  # Or greedy.
-        bias="none",  # Or edge_count, in_degree or out_degree.
-        strength=1.0,
-        seeding="none",  # Or clamp or input.
-    )
-    config.eval = dict(
-        splits=("test",),
-        probes=("noiseless", "swap", "completion"),  # On the last of the splits.
-        size=512,
-        max_nodes=128,
-        seeded=0.2,  # The share of a graph's edges that seeding gives away.
-        seed=0,
-    )
-    config.update_from_flattened_dict(_VARIANTS[variant])
-    return config.lock()
+    return config_of(ProgramSettings, _BASE, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "default") -> dict:

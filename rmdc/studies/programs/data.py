@@ -5,16 +5,15 @@ import functools
 
 import numpy as np
 from jaxtyping import Float, Int
-from ml_collections import ConfigDict
 
 from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, MOTIFS, NONE, PAD
 from rmdc.errors import InputError
 from rmdc.evidence.hashes import json_sha256
-from rmdc.studies.programs.trees import Tree, padded
+from rmdc.studies.programs.arrays import Tree, padded
+from rmdc.studies.programs.settings import ProgramSettings
 
-HINTS = ("none", "expected", "random", "true")
 Batch = dict[str, np.ndarray]
 _ROWS = 8  # A batch is a multiple of this, so that it splits over devices.
 _MOST_KNOWN = 0.5
@@ -30,9 +29,9 @@ def true_degrees(batch: Batch) -> Int[np.ndarray, "2 batch node"]:
 
 
 class Data:
-    def __init__(self, config: ConfigDict) -> None:
-        self._settings, self._train, self._seed = config.data, config.train, config.seed
-        self.sizes = tuple(config.data.buckets)
+    def __init__(self, settings: ProgramSettings) -> None:
+        self._settings, self._train, self._seed = settings.data, settings.train, settings.seed
+        self.sizes = settings.data.buckets
 
     @functools.cached_property
     def _splits(self) -> dict[str, list[Tree]]:

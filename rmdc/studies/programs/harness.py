@@ -7,7 +7,6 @@ import itertools
 import numpy as np
 import scipy
 from jaxtyping import Bool, Real
-from ml_collections import ConfigDict
 
 from rmdc.data_gen.programs.graph import NONE, PAD
 from rmdc.evidence import statistics
@@ -15,13 +14,13 @@ from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimate
 from rmdc.studies.programs import arrays, laws, models, sampler, scoring
+from rmdc.studies.programs.arrays import directed, padded
 from rmdc.studies.programs.data import Batch, Data
-from rmdc.studies.programs.models import Given, Shape
+from rmdc.studies.programs.models import Given
 from rmdc.studies.programs.sampler import Request
-from rmdc.studies.programs.trees import directed, padded
+from rmdc.studies.programs.settings import ProgramSettings
 from rmdc.training.task import Params
 
-SEEDINGS = ("none", "clamp", "input")
 _BRIEF = ("typed_f1", "exact_match", "valid", "valid_with_solver")
 _SIZES = (0, 8, 16, 32, 64, 128, 1024)
 # Streams of randomness. None depends on the training seed.
@@ -30,27 +29,32 @@ _NOISE, _OTHER_NOISE, _SEEDED, _HINTS = range(4)
 
 @dataclasses.dataclass(frozen=True)
 class Harness:
-    config: ConfigDict
+    settings: ProgramSettings
     data: Data
     split: str
 
     @functools.cached_property
     def _batch(self) -> Batch:
-        most = min(self.config.eval.max_nodes, self.data.sizes[-1])
-        return padded(self.data.graphs(self.split, most)[: self.config.eval.size], most)
+        most = min(self.settings.eval.max_nodes, self.data.sizes[-1])
+        return padded(self.data.graphs(self.split, most)[: self.settings.eval.size], most)
 
     @functools.cached_property
     def _nodes(self) -> np.ndarray:
         return (self._batch["motifs"] != PAD).sum(1)
 
     def evaluate(self, params: Params) -> Evaluation:
-        return self._scored(self._sample(params, self._request(self.config.decoder.seeding)))
+        return self._scored(self._sample(params, self._request(self.settings.decoder.seeding)))
+
+    def summary(self, params: Params, noise_scale: int = 1) -> Evaluation:
+        """Gives the four main metrics alone."""
+        request = self._request(self.settings.decoder.seeding)
+        links = self._sample(params, request._replace(noise=noise_scale * request.noise))
+        outcomes = self._scored(links).outcomes
+        return self._evaluation({name: outcomes[name] for name in _BRIEF}, {})
 
     def noiseless(self, params: Params) -> Evaluation:
-        """The model's best guess: the path from zero, or the likeliest edge at each step."""
-        request = self._request(self.config.decoder.seeding)
-        scored = self._scored(self._sample(params, request._replace(noise=0 * request.noise)))
-        return self._evaluation({name: scored.outcomes[name] for name in _BRIEF}, {})
+        """Scores the model's best guess: the path from zero, or the likeliest edge at each step."""
+        return self.summary(params, noise_scale=0)
 
     def completion(self, params: Params) -> Evaluation:
         """The seeded links are given to the model as an input."""
@@ -118,8 +122,8 @@ class Harness:
         """The nodes whose links are seeded: the same ones whether or not the model is told."""
         seeded = np.zeros(self._batch["motifs"].shape, bool)
         for row, nodes in enumerate(self._nodes):
-            count = min(round(self.config.eval.seeded * (nodes - 1)), nodes - 2)
-            order = np.random.default_rng([self.config.eval.seed, _SEEDED, row]).permutation(
+            count = min(round(self.settings.eval.seeded * (nodes - 1)), nodes - 2)
+            order = np.random.default_rng([self.settings.eval.seed, _SEEDED, row]).permutation(
                 nodes - 1
             )
             seeded[row, 1 + order[:count]] = True
@@ -138,23 +142,23 @@ class Harness:
         return scoring.typed_f1(*kept)
 
     def _noise(self, stream: int) -> np.ndarray:
-        seeds = [[self.config.eval.seed, stream, row] for row in range(len(self._nodes))]
+        seeds = [[self.settings.eval.seed, stream, row] for row in range(len(self._nodes))]
         return sampler.noise(seeds, self._nodes, self._links.shape[1])
 
     def _request(self, seeding: str) -> Request:
         batch, seeds = self._batch, self._links * self._seeded[..., None, None]
-        hints = self.data.hints(batch, np.random.default_rng([self.config.eval.seed, _HINTS]))
+        hints = self.data.hints(batch, np.random.default_rng([self.settings.eval.seed, _HINTS]))
         given = Given(batch["motifs"], hints, seeds * (seeding == "input"))
         wanted = self.data.expected_degrees(batch)
         return Request(given, self._noise(_NOISE), seeds * (seeding == "clamp"), *wanted)
 
     def _sample(self, params: Params, request: Request) -> np.ndarray:
-        config, most = self.config, self._links.shape[1]
+        settings, most = self.settings, self._links.shape[1]
         buckets = [*(size for size in self.data.sizes if size < most), most]
-        return sampler.sample(Shape(**config.model), params, config.decoder, buckets, request)
+        return sampler.sample(settings.model, params, settings.decoder, buckets, request)
 
     def _solved(self, links: np.ndarray) -> np.ndarray:
-        return scoring.solved_edges(self._batch["motifs"], links, self.config.decoder.solver)
+        return scoring.solved_edges(self._batch["motifs"], links, self.settings.decoder.solver)
 
     def _evaluation(
         self, outcomes: dict[str, np.ndarray], extra: dict[str, Estimate]

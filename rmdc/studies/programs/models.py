@@ -13,24 +13,9 @@ from rmdc.studies.programs import flow
 from rmdc.studies.programs import links as linking
 from rmdc.studies.programs.layers import AxialTransformer, EdgeListDecoder, LinkScorer, NodeEncoder
 from rmdc.studies.programs.links import KINDS, Allowed, Choices, Links, Nodes, Present
+from rmdc.studies.programs.settings import ModelSettings
 
 _CERTAIN = 30.0  # Added to the logit of a link that is given.
-
-
-class Shape(NamedTuple):
-    """A config's `model` section."""
-
-    name: str
-    positions: bool
-    predicts: str
-    width: int
-    recurrent_layers: int
-    layers: int
-    heads: int
-    scorer_width: int
-    pair_width: int
-    pair_heads: int
-    blocks: int
 
 
 class Given(NamedTuple):
@@ -58,9 +43,13 @@ def true_links(batch: Mapping[str, Int[Any, "batch node"]]) -> Links:
     return parents[..., None] * nn.one_hot(batch["kinds"] - 1, KINDS)[:, :, None]
 
 
-def _encoder(shape: Shape) -> NodeEncoder:
+def _encoder(settings: ModelSettings) -> NodeEncoder:
     return NodeEncoder(
-        shape.width, shape.recurrent_layers, shape.layers, shape.heads, shape.positions
+        settings.width,
+        settings.recurrent_layers,
+        settings.layers,
+        settings.heads,
+        settings.positions,
     )
 
 
@@ -68,27 +57,27 @@ class DiT(nn.Module):
     """It predicts the clean matrix, as a correction to the posterior of each row on its own; or
     the velocity, with no prior and nothing that holds a row to one link."""
 
-    shape: Shape
+    settings: ModelSettings
 
     def setup(self) -> None:
-        shape = self.shape
-        self.encoder = _encoder(shape)
-        self.scorer = LinkScorer(shape.scorer_width, shape.positions)
+        settings = self.settings
+        self.encoder = _encoder(settings)
+        self.scorer = LinkScorer(settings.scorer_width, settings.positions)
         self.axial = AxialTransformer(
-            shape.pair_width, shape.blocks, shape.pair_heads, 2, shape.positions
+            settings.pair_width, settings.blocks, settings.pair_heads, 2, settings.positions
         )
 
     @nn.nowrap
     def allowed(self, present: Present) -> Allowed:
-        return linking.allowed(present, self.shape.positions)
+        return linking.allowed(present, self.settings.positions)
 
     def condition(self, given: Given) -> Condition:
         motifs, degrees, known = given
         features = [nn.one_hot(motifs, len(MOTIFS)), degrees[..., None], known.sum(1), known.sum(2)]
         nodes = self.encoder(jnp.concatenate(features, -1), given.present)
         prior = _CERTAIN * known
-        if self.shape.predicts == "clean":
-            prior += self.scorer(nodes, nodes, linking.tallies(known, self.shape.positions))
+        if self.settings.predicts == "clean":
+            prior += self.scorer(nodes, nodes, linking.tallies(known, self.settings.positions))
         return Condition(nodes, prior, given.present)
 
     def choices(self, condition: Condition, state: Links, t: Float[Array, " batch"]) -> Choices:
@@ -99,13 +88,13 @@ class DiT(nn.Module):
         features = [
             3 * alone,
             3 * alone.swapaxes(1, 2),
-            linking.tallies(alone, self.shape.positions),
+            linking.tallies(alone, self.settings.positions),
         ]
         correction = self.axial(nodes, present, jnp.concatenate(features, -1), t)
         return linking.log_choices(logits + correction, allowed)
 
     def velocity(self, condition: Condition, state: Links, t: Float[Array, " batch"]) -> Links:
-        if self.shape.predicts == "clean":
+        if self.settings.predicts == "clean":
             clean = linking.chosen(jnp.exp(self.choices(condition, state, t)))
             return flow.velocity(clean, state, t[:, None, None, None])
         nodes, prior, present = condition
@@ -117,11 +106,13 @@ class DiT(nn.Module):
 
 
 class EdgeList(nn.Module):
-    shape: Shape
+    settings: ModelSettings
 
     def setup(self) -> None:
-        self.encoder = _encoder(self.shape)
-        self.decoder = EdgeListDecoder(self.shape.blocks, self.shape.heads, self.shape.scorer_width)
+        self.encoder = _encoder(self.settings)
+        self.decoder = EdgeListDecoder(
+            self.settings.blocks, self.settings.heads, self.settings.scorer_width
+        )
 
     def condition(self, given: Given) -> Nodes:
         return self.encoder(nn.one_hot(given.motifs, len(MOTIFS)), given.present)
@@ -136,8 +127,12 @@ class EdgeList(nn.Module):
 MODELS = {"dit": DiT, "edge_list": EdgeList}
 
 
+def blank_inputs(nodes: int) -> tuple[Given, Links]:
+    """Returns either model's arguments for one graph of this size."""
+    links = jnp.zeros((1, nodes, nodes, KINDS))
+    return Given(jnp.zeros((1, nodes), int), jnp.zeros((1, nodes)), links), links
+
+
 @jax.jit(static_argnums=0)
-def initial(shape: Shape, key: Array) -> dict:
-    links = jnp.zeros((1, 2, 2, KINDS))
-    given = Given(jnp.zeros((1, 2), int), jnp.zeros((1, 2)), links)
-    return MODELS[shape.name](shape).init(key, given, links)["params"]
+def initial(settings: ModelSettings, key: Array) -> dict:
+    return MODELS[settings.name](settings).init(key, *blank_inputs(2))["params"]

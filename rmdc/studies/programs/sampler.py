@@ -8,15 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-from ml_collections import ConfigDict
 
-from rmdc.studies.programs import flow, structure
+from rmdc import chunks
+from rmdc.studies.programs import flow
 from rmdc.studies.programs import links as linking
 from rmdc.studies.programs.links import KINDS, Links
-from rmdc.studies.programs.models import DiT, EdgeList, Given, Shape
+from rmdc.studies.programs.models import DiT, EdgeList, Given
+from rmdc.studies.programs.settings import BIASES, DecoderSettings, ModelSettings
 from rmdc.training.task import Params
 
-_PAIRS = 2**14  # In one call. More would fall out of a CPU's cache.
+_PAIRS = 2**14  # The pairs of nodes in one call. More would fall out of a CPU's cache.
 
 
 class Request(NamedTuple):
@@ -41,23 +42,28 @@ def noise(seeds: Sequence[Sequence[int]], sizes: Iterable[int], size: int) -> np
 
 
 def sample(
-    shape: Shape, params: Params, decoder: ConfigDict, buckets: Sequence[int], request: Request
+    model: ModelSettings,
+    params: Params,
+    decoder: DecoderSettings,
+    buckets: Sequence[int],
+    request: Request,
 ) -> Float[np.ndarray, "batch node node kind"]:
-    """Each link's weight, which is above one half where the model draws it."""
-    strengths = np.array([decoder.strength * (decoder.bias == b) for b in structure.BIASES], "f4")
+    """Returns each link's weight, which is above one half where the model draws it."""
+    strengths = np.array([decoder.strength * (decoder.bias == b) for b in BIASES], "f4")
+
+    def draw(part: Request, _: int) -> Links:
+        if model.name == "edge_list":
+            return _edge_list(model, params, part, decoder.temperature)
+        return _flow(
+            model, decoder.method, params, part, decoder.temperature, decoder.steps, strengths
+        )
+
     bucket_of = np.searchsorted(buckets, request.given.present.sum(1))
     links = np.zeros(request.noise.shape, np.float32)
     for bucket in np.unique(bucket_of):
         size, (members,) = buckets[bucket], np.nonzero(bucket_of == bucket)
-        count = max(_PAIRS // size**2, 1)
-        for rows in np.split(members, range(count, len(members), count)):
-            part = cropped(request, np.resize(rows, count), size)
-            if shape.name == "edge_list":
-                drawn = _edge_list(shape, params, part, decoder.temperature)
-            else:
-                settings = decoder.temperature, decoder.steps, strengths
-                drawn = _flow(shape, decoder.method, params, part, *settings)
-            links[rows, :size, :size] = np.asarray(drawn)[: len(rows)]
+        rows = cropped(request, members, size)
+        links[members, :size, :size] = chunks.mapped(draw, rows, max(_PAIRS // size**2, 1))
     return links
 
 
@@ -69,7 +75,7 @@ def cropped(request: Request, rows: np.ndarray, size: int) -> Request:
 
 @jax.jit(static_argnums=(0, 1))
 def _flow(
-    shape: Shape,
+    model: ModelSettings,
     method: str,
     params: Params,
     request: Request,
@@ -78,7 +84,7 @@ def _flow(
     strengths: Float[Array, " 3"],
 ) -> Links:
     """The last step is Euler's under either method, since there is no velocity at t = 1."""
-    dit, given = DiT(shape), request.given
+    dit, given = DiT(model), request.given
     condition = dit.bind({"params": params}).condition(given)
     allowed, wanted = dit.allowed(given.present), jnp.stack(request[-2:])
 
@@ -86,7 +92,7 @@ def _flow(
         times = jnp.full(len(state), t)
         learned = dit.bind({"params": params}).velocity(condition, state, times)
         expected = flow.destination(learned, state, t).clip(0, 1) * allowed
-        pushed = learned + structure.bias(expected, given.present.sum(1), wanted, strengths)
+        pushed = learned + linking.bias(expected, given.present.sum(1), wanted, strengths)
         return pushed * (1 - request.clamped)
 
     start, last = jnp.where(request.clamped, 1, temperature * request.noise), 1 - 1 / steps
@@ -95,10 +101,10 @@ def _flow(
 
 
 @jax.jit(static_argnums=0)
-def _edge_list(shape: Shape, params: Params, request: Request, temperature: float) -> Links:
+def _edge_list(model: ModelSettings, params: Params, request: Request, temperature: float) -> Links:
     """A link that was not drawn keeps a little of its probability, to guide the solver."""
-    model, present = EdgeList(shape), request.given.present
-    nodes = model.bind({"params": params}).condition(request.given)
+    network, present = EdgeList(model), request.given.present
+    nodes = network.bind({"params": params}).condition(request.given)
     # No node links to itself, so the diagonal's noise is free for the choice of none.
     normal = request.noise.reshape(*present.shape, -1)
     normal = jnp.concatenate([normal, jnp.diagonal(request.noise[..., 0], 0, 1, 2)[..., None]], -1)
@@ -106,7 +112,7 @@ def _edge_list(shape: Shape, params: Params, request: Request, temperature: floa
 
     def draw(node: Array, state: tuple[Links, Links]) -> tuple[Links, Links]:
         links, _ = state
-        choices = model.bind({"params": params}).choices(nodes, present, links)
+        choices = network.bind({"params": params}).choices(nodes, present, links)
         taken = nn.one_hot((choices + temperature * gumbel).argmax(-1), choices.shape[-1])
         links = links.at[:, node].set(linking.chosen(taken)[:, node])
         return links, linking.chosen(jnp.exp(choices))

@@ -5,8 +5,7 @@ from jaxtyping import Float
 
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, MOTIFS, NONE, PAD
 from rmdc.studies.programs import solver
-from rmdc.studies.programs.arrays import Matrix, Motifs
-from rmdc.studies.programs.trees import directed
+from rmdc.studies.programs.arrays import Matrix, Motifs, directed
 
 Scores = Float[np.ndarray, " graphs"]
 Weights = Float[np.ndarray, "graphs child parent kind"]

@@ -28,8 +28,7 @@ from rmdc.data_gen.programs.graph import (
 )
 from rmdc.errors import InputError
 from rmdc.studies.programs.arrays import Matrix, Motifs
-
-METHODS = ("exact", "greedy")
+from rmdc.studies.programs.settings import SOLVERS
 
 
 def solve(
@@ -41,8 +40,8 @@ def solve(
     motifs allow none. "greedy" is the paper's repair, which ignores the order and may break laws.
     Indices follow from `arrays.number_inputs`, which leaves no conflict to settle.
     """
-    if method not in METHODS:
-        raise InputError(f"no solver {method!r}; use {' or '.join(METHODS)}")
+    if method not in SOLVERS:
+        raise InputError(f"no solver {method!r}; use {' or '.join(SOLVERS)}")
     motifs, scores = np.asarray(motifs), np.asarray(scores, np.float32)
     edges = np.zeros(scores.shape[:-1], np.int8)
     sizes = np.count_nonzero(motifs != PAD, axis=-1)

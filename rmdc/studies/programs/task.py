@@ -3,44 +3,62 @@
 import functools
 
 from jaxtyping import Array, PRNGKeyArray
-from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence import fields
 from rmdc.evidence.hashes import json_sha256
-from rmdc.studies.programs import models, objective, settings
+from rmdc.studies.programs import models, objective
 from rmdc.studies.programs.data import Data
 from rmdc.studies.programs.harness import Harness
+from rmdc.studies.programs.settings import ProgramSettings
 from rmdc.training import weights
-from rmdc.training.task import Metrics, Params, Task
+from rmdc.training.task import Metrics, Params, Task, configured
+
+_VALIDATION_GRAPHS = 128
 
 
-def build(config: ConfigDict) -> Task:
-    settings.check(config)
-    shape, data = models.Shape(**config.model), Data(config)
+@configured(ProgramSettings)
+def build(settings: ProgramSettings) -> Task:
+    model, data = settings.model, Data(settings)
 
     @functools.cache
     def start() -> weights.Weights:
-        found = weights.read(config.start_from)
-        if changes := fields.differences(found.config.get("model", {}), config.model.to_dict()):
-            raise InputError(f"{config.start_from} is another model: {fields.described(changes)}")
+        found = weights.read(settings.start_from)
+        if changes := fields.differences(found.config.get("model", {}), model.as_dict()):
+            raise InputError(f"{settings.start_from} is another model: {fields.described(changes)}")
         return found
 
     def init(key: PRNGKeyArray) -> tuple[Params, tuple]:
-        return start().params if config.start_from else models.initial(shape, key), ()
+        return start().params if settings.start_from else models.initial(model, key), ()
 
     def loss(
         params: Params, carry: tuple, batch: dict, key: PRNGKeyArray
     ) -> tuple[Array, tuple[tuple, Metrics]]:
-        total, metrics = objective.loss(shape, config.train, params, batch, key)
+        total, metrics = objective.loss(model, settings.train, params, batch, key)
         return total, (carry, metrics)
 
     def train_sha256() -> str:
         """Covers the weights that the run starts from, so that a gate binds them too."""
-        return json_sha256([data.train_sha256(), config.start_from and start().sha256])
+        return json_sha256([data.train_sha256(), settings.start_from and start().sha256])
 
-    harnesses = {split: Harness(config, data, split) for split in config.eval.splits}
-    last = harnesses[config.eval.splits[-1]]
+    def forward(params: Params) -> Array:
+        network = models.MODELS[model.name](model).bind({"params": params})
+        return network(*models.blank_inputs(data.sizes[-1]))
+
+    harnesses = {split: Harness(settings, data, split) for split in settings.eval.splits}
+    last = harnesses[settings.eval.splits[-1]]
     evaluators = {split: harness.evaluate for split, harness in harnesses.items()}
-    evaluators |= {probe: getattr(last, probe) for probe in config.eval.probes}
-    return Task(init, data.batch, loss, evaluators, train_sha256)
+    evaluators |= {probe: getattr(last, probe) for probe in settings.eval.probes}
+    few = settings.eval.replace(size=min(settings.eval.size, _VALIDATION_GRAPHS))
+    steps = settings.decoder.steps
+    velocities = 2 * steps - 1 if settings.decoder.method == "heun" else steps
+    return Task(
+        init,
+        data.batch,
+        loss,
+        evaluators,
+        train_sha256,
+        validation=Harness(settings.replace(eval=few), data, "validation").summary,
+        forward=forward,
+        evaluations="edges_true" if model.name == "edge_list" else velocities,
+    )

@@ -7,10 +7,11 @@ import pytest
 from rmdc.configs import programs
 from rmdc.data_gen.programs.graph import PAD
 from rmdc.studies.programs import models
-from rmdc.studies.programs.models import Given, Shape
+from rmdc.studies.programs.models import Given
+from rmdc.studies.programs.settings import ModelSettings
 from rmdc.training import task as tasks
 
-TINY = Shape("dit", True, "clean", 8, 1, 1, 2, 4, 4, 1, 1)
+TINY = ModelSettings(width=8, recurrent_layers=1, scorer_width=4, pair_width=4, blocks=1)
 RNG = np.random.default_rng(0)
 MOTIFS = np.array([0, 5, 4, 4, 5, 4, PAD, PAD])
 STATE = RNG.normal(size=(8, 8, 2)).astype(np.float32)
@@ -26,11 +27,12 @@ def outputs(shape, motifs, states):
     return np.asarray(jax.jit(model.apply)({"params": params}, given, np.stack(states)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("positions", "predicts"), [(True, "clean"), (False, "clean"), (False, "velocity")]
 )
 def test_padding_changes_nothing_and_only_positions_tell_nodes_apart(positions, predicts):
-    shape, order = TINY._replace(positions=positions, predicts=predicts), [0, 4, 5, 2, 1, 3, 6, 7]
+    shape, order = TINY.replace(positions=positions, predicts=predicts), [0, 4, 5, 2, 1, 3, 6, 7]
     first, permuted = outputs(shape, [MOTIFS, MOTIFS[order]], [STATE, STATE[order][:, order]])
     assert np.allclose(first[order][:, order], permuted, atol=1e-4) != positions
     (unpadded,) = outputs(shape, [MOTIFS[:6]], [STATE[:6, :6]])
@@ -41,7 +43,7 @@ def test_the_edge_list_sees_only_earlier_edges():
     links = np.zeros((2, 8, 8, 2), np.float32)
     links[:, np.arange(1, 6), np.arange(5), 0] = 1
     links[1, 3] = links[1, 1]
-    first, second = outputs(TINY._replace(name="edge_list"), [MOTIFS] * 2, links)
+    first, second = outputs(TINY.replace(name="edge_list"), [MOTIFS] * 2, links)
     np.testing.assert_allclose(first[:4], second[:4], atol=1e-5)
     assert not np.allclose(first[4], second[4], atol=1e-3)
 
@@ -55,3 +57,4 @@ def test_the_papers_sizes_have_the_right_shapes(variant, blocks):
         ("motifs", "parents", "kinds", "known", "degrees"), np.zeros((8, 128), int)
     )
     assert jax.eval_shape(task.loss, params, (), batch, key)[0].shape == ()
+    assert jax.eval_shape(task.forward, params).shape[:2] == (1, 128)

@@ -1,5 +1,8 @@
 import dataclasses
+import io
 from xml.etree import ElementTree
+
+import matplotlib.image
 
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, Edge, Graph
 from rmdc.studies.programs import picture
@@ -29,4 +32,14 @@ def test_literals_stay_text():
 def test_an_unlawful_graph_can_be_drawn():
     edges = [(0, 0, EXECUTION), (1, 2, DATA), (2, 1, DATA), (2, 2, DATA), (2, 0, EXECUTION)]
     tangle = Graph((5, 5, 5, 4), tuple(Edge(*edge, 0) for edge in edges))
-    assert picture.as_image(tangle, "png").startswith(b"\x89PNG")
+    drawn, bare = (
+        (255 * matplotlib.image.imread(io.BytesIO(picture.as_image(each, "png")))).round()
+        for each in (tangle, dataclasses.replace(tangle, edges=()))
+    )
+
+    def area(image, colour):
+        return (image[..., :3] == [*bytes.fromhex(colour)]).all(-1).sum()
+
+    # Three boxes of one motif and one of another, and arrows only where there are edges.
+    assert round(area(drawn, "b5dcf3") / area(drawn, "a8dfcd")) == 3
+    assert area(drawn, "333333") > area(bare, "333333") + 30

@@ -9,9 +9,9 @@ import pytest
 from rmdc.data_gen.programs import curriculum
 from rmdc.data_gen.programs.graph import DATA, EXECUTION, Edge, Graph
 from rmdc.errors import InputError
-from rmdc.studies.programs import arrays, data, models, scoring, structure
+from rmdc.studies.programs import arrays, data, models, scoring
 from rmdc.studies.programs import links as linking
-from rmdc.studies.programs.trees import Tree, padded
+from rmdc.studies.programs.arrays import Tree, padded
 
 GRAPHS = [curriculum.generate(0, index, 16) for index in range(20)]
 MOTIFS, TRUTH, _ = arrays.to_arrays(GRAPHS, 16)
@@ -75,28 +75,26 @@ def test_the_order_blind_ceiling_is_the_best_of_all_graphs_over_all_relabellings
 def test_degrees_are_those_of_the_directed_graph(links):
     expected = [(TRUTH > 0).sum(1), (TRUTH > 0).sum(2)]
     np.testing.assert_array_equal(data.true_degrees(BATCH), expected)
-    np.testing.assert_array_equal(
-        [structure.in_degrees(links), structure.out_degrees(links)], expected
-    )
+    np.testing.assert_array_equal([linking.in_degrees(links), linking.out_degrees(links)], expected)
 
 
 def test_cyclicity_agrees_with_networkx():
     matrices = (np.random.default_rng(0).random((100, 4, 4)) < 0.3) & ~np.eye(4, dtype=bool)
     has_cycle = [not nx.is_directed_acyclic_graph(nx.DiGraph(each)) for each in matrices]
     assert 10 < sum(has_cycle) < 90
-    np.testing.assert_array_equal(structure.cyclicity(matrices.astype(float)) > 1e-4, has_cycle)
+    np.testing.assert_array_equal(linking.cyclicity(matrices.astype(float)) > 1e-4, has_cycle)
 
 
 def test_penalties_spare_true_and_empty_graphs_but_not_full_ones(links):
     for matrix, is_spared in ((links, True), (0 * links, True), (0 * links + 0.5, False)):
-        for name, value in structure.penalties(matrix, MOTIFS).items():
+        for name, value in linking.penalties(matrix, MOTIFS).items():
             assert (value < 1e-6) == is_spared, name
 
 
 def test_a_bias_pushes_just_the_edges_that_would_make_up_a_lack():
     empty, wanted = np.zeros((1, 3, 3, 2), np.float32), np.float32([[[0, 1, 0]]] * 2)
     count, inward, outward = (
-        scoring.drawn_edges(np.asarray(structure.bias(empty, np.array([3]), wanted, strengths)))[0]
+        scoring.drawn_edges(np.asarray(linking.bias(empty, np.array([3]), wanted, strengths)))[0]
         for strengths in np.eye(3)
     )
     assert count.all()

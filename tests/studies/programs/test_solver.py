@@ -54,7 +54,7 @@ def test_exact_finds_the_heaviest_of_all_trees():
     assert solvable > 30
 
 
-@pytest.mark.parametrize("method", solver.METHODS)
+@pytest.mark.parametrize("method", solver.SOLVERS)
 def test_true_scores_give_the_true_graph(method):
     scores = np.stack([EDGES == 1, EDGES == 2], -1) - 0.5
     assert (solver.solve(MOTIFS, scores, method) == EDGES).all()

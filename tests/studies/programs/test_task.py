@@ -8,8 +8,9 @@ from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.programs.graph import CONDITION, PAD
 from rmdc.errors import InputError
 from rmdc.studies.programs import laws, models, router, sampler
+from rmdc.studies.programs.arrays import padded
 from rmdc.studies.programs.data import Data
-from rmdc.studies.programs.trees import padded
+from rmdc.studies.programs.settings import ProgramSettings
 from rmdc.training import config as configs
 from rmdc.training import run, sweep, task, weights
 
@@ -33,12 +34,16 @@ def tiny(variant="default", **changes):
     return configs.overridden(configs.load(f"programs:{variant}"), TINY | changes)
 
 
+def settings(variant="default", **changes):
+    return ProgramSettings.read(tiny(variant, **changes))
+
+
 def values(evaluation):
     return {name: estimate.value for name, estimate in evaluation.metrics.items()}
 
 
 def test_a_batch_is_training_graphs_of_one_bucket_and_depends_on_seed_and_step():
-    config = tiny(data__buckets=(9, 12))
+    config = settings(data__buckets=(9, 12))
     data, shapes = Data(config), set()
     for step in range(20):
         batch = data.batch(step)
@@ -49,7 +54,7 @@ def test_a_batch_is_training_graphs_of_one_bucket_and_depends_on_seed_and_step()
         shapes.add(size)
     assert shapes == {9, 12}
     np.testing.assert_equal(Data(config).batch(3), data.batch(3))
-    other = Data(tiny(data__buckets=(9, 12), seed=1)).batch(3)
+    other = Data(settings(data__buckets=(9, 12), seed=1)).batch(3)
     assert not np.array_equal(other["motifs"], data.batch(3)["motifs"])
 
 
@@ -59,7 +64,7 @@ def scored(monkeypatch, draw, evaluator="test", **changes):
 
 
 def test_the_truth_scores_one(monkeypatch):
-    truth = np.asarray(models.true_links(padded(Data(tiny()).graphs("test", 12), 12)))
+    truth = np.asarray(models.true_links(padded(Data(settings()).graphs("test", 12), 12)))
     found = scored(monkeypatch, lambda _: truth)
     for name in ("typed_f1", "typed_f1_median", "unseeded_f1", "exact_match", "valid"):
         assert found[name] == 1, name
@@ -84,6 +89,28 @@ def test_repeating_the_seeds_earns_no_unseeded_f1(monkeypatch):
     assert found["unseeded_f1"] == 0
 
 
+def test_validation_scores_the_validation_graphs(monkeypatch):
+    batch = padded(Data(settings()).graphs("validation", 12)[:128], 12)
+    monkeypatch.setattr(sampler, "sample", lambda *_: np.asarray(models.true_links(batch)))
+    assert values(task.build(tiny()).validation({}))["exact_match"] == 1
+
+
+@pytest.mark.parametrize(("method", "steps"), [("euler", 1), ("euler", 4), ("heun", 4)])
+def test_the_task_counts_the_samplers_evaluations(monkeypatch, method, steps):
+    calls = []
+
+    def velocity(self, condition, state, t):
+        jax.debug.callback(calls.append, t)
+        return state
+
+    monkeypatch.setattr(models.DiT, "condition", lambda *_: None)
+    monkeypatch.setattr(models.DiT, "velocity", velocity)
+    monkeypatch.setattr(sampler, "_flow", sampler._flow.__wrapped__)  # Keeps the stand-in uncached.
+    built = task.build(tiny(decoder__method=method, decoder__steps=steps, eval__size=2))
+    built.validation({})
+    assert len(calls) == built.evaluations
+
+
 def test_the_swap_probe_exposes_a_model_that_ignores_its_bill(monkeypatch):
     found = scored(monkeypatch, lambda request: request.noise, "swap")
     assert found["jaccard_other_bill"] == 1
@@ -96,21 +123,23 @@ def trained(tmp_path_factory):
     return folder, run.run(tiny(), folder)["metrics"]
 
 
+@pytest.mark.slow
 def test_a_short_run_beats_the_trivial_rule(trained):
     test = {name: estimate["value"] for name, estimate in trained[1]["test"].items()}
     assert test["typed_f1_raw"] > test["typed_f1_previous_node"] + 0.1
     assert test["valid_with_solver"] == 1
 
 
+@pytest.mark.slow
 def test_seeded_links_are_kept_and_a_bias_moves_the_others(trained):
-    config, params = tiny(), weights.read(trained[0]).params
+    config, params = settings(), weights.read(trained[0]).params
     batch = padded(Data(config).graphs("test", 12), 12)
     truth, sizes = np.asarray(models.true_links(batch)), (batch["motifs"] != PAD).sum(1)
     plain = sampler.Request.plain(batch["motifs"], sampler.noise([[0]] * len(sizes), sizes, 12))
 
     def drawn(request, **changes):
-        decoder = tiny(**changes).decoder
-        return sampler.sample(models.Shape(**config.model), params, decoder, [12], request) > 0.5
+        decoder = settings(**changes).decoder
+        return sampler.sample(config.model, params, decoder, [12], request) > 0.5
 
     assert not (drawn(plain) == truth).all()
     assert (drawn(plain._replace(clamped=truth)) >= truth).all()
@@ -118,6 +147,7 @@ def test_seeded_links_are_kept_and_a_bias_moves_the_others(trained):
     assert (drawn(plain, decoder__bias="in_degree") != drawn(plain)).any()
 
 
+@pytest.mark.slow
 def test_a_run_can_start_from_another_of_the_same_model(trained):
     started = task.build(tiny(start_from=str(trained[0])))
     np.testing.assert_equal(started.init(None)[0], weights.read(trained[0]).params)
@@ -126,7 +156,8 @@ def test_a_run_can_start_from_another_of_the_same_model(trained):
         task.build(tiny(start_from=str(trained[0]), model__width=8)).init(None)
 
 
-def test_routing_gives_lawful_graphs_or_says_why_not(trained):
+@pytest.mark.slow
+def test_routing_gives_lawful_graphs_or_says_why_not(trained, tmp_path):
     bill = next(graph.motifs for graph in corpus.load("curriculum", 12).test if len(graph) == 12)
     graphs = router.route(trained[0], bill, samples=3)
     assert [(graph.motifs, laws.broken_laws(graph)) for graph in graphs] == [(bill, [])] * 3
@@ -136,11 +167,17 @@ def test_routing_gives_lawful_graphs_or_says_why_not(trained):
     with pytest.raises(InputError, match="no model of program graphs"):
         router.route(weights.SHIPPED, bill)
 
+    stored = weights.read(trained[0])
+    wrapped = weights.Weights(stored.params, stored.config | {"task": "mine:build"})
+    (tmp_path / "mine.safetensors").write_bytes(weights.to_bytes(wrapped))
+    assert router.route(tmp_path / "mine.safetensors", bill, samples=3) == graphs
+
 
 def test_the_edge_list_draws_each_edge_with_its_probability():
-    config = tiny("edge_list")
-    shape, motifs = models.Shape(**config.model), np.tile([0, 5], (4096, 1))
-    params, _ = task.build(config).init(jax.random.key(0))
+    config = settings("edge_list", model__recurrent_layers=0)
+    shape, motifs = config.model, np.tile([0, 5], (4096, 1))
+    like, rng = models.initial.eval_shape(shape, jax.random.key(0)), np.random.default_rng(1)
+    params = jax.tree.map(lambda leaf: rng.normal(0, 0.3, leaf.shape).astype(np.float32), like)
     noise = np.random.default_rng(0).standard_normal((4096, 2, 2, 2), np.float32)
     request = sampler.Request.plain(motifs, noise)
     links = sampler.sample(shape, params, config.decoder, [2], request)[:, 1, 0]
@@ -161,7 +198,7 @@ def test_the_edge_list_draws_each_edge_with_its_probability():
 )
 def test_a_bad_value_is_refused_by_name(field, value):
     with pytest.raises(InputError, match=field):
-        task.build(tiny(**{field: value}))
+        configs.check(tiny(**{field: value}))
 
 
 @pytest.mark.parametrize("spec", ["programs", "programs:large", "program_arms"])
