@@ -3,8 +3,10 @@
 from ml_collections import ConfigDict
 
 from rmdc.configs import rail
+from rmdc.configs._base import changed
 from rmdc.configs.rail import in_each_seed, strictly_ahead
 
+VARIANTS = rail.VARIANTS
 _ORDERINGS = (11, 12)
 _CANDIDATES = ("adjusted", "balanced", "stepwise", "pointers", "treatment")
 _ARCHITECTURE = ["model.selector", "model.pointers", "selector_loss"]
@@ -15,18 +17,13 @@ _REGISTRY = {
 
 
 def get_config(variant: str = "sticky") -> ConfigDict:
-    config = rail.get_config(variant)
-    config.steps = 1000
-    config.optimiser.update(name="adamw", learning_rate=3e-4)
-    config.eval.audit = False
-    return config
+    adamw = {"optimiser.name": "adamw", "optimiser.learning_rate": 3e-4}
+    return changed(rail.get_config(variant), adamw, {"steps": 1000, "eval.audit": False})
 
 
 def get_sweep() -> dict:
     def arm(variant: str, ordering: int, steps: int = 1000) -> ConfigDict:
-        config = get_config(variant)
-        config.update_from_flattened_dict(_REGISTRY | {"data.ordering": ordering, "steps": steps})
-        return config
+        return changed(get_config(variant), _REGISTRY, {"data.ordering": ordering, "steps": steps})
 
     arms = {}
     for ordering in _ORDERINGS:

@@ -5,16 +5,16 @@ import itertools
 from ml_collections import ConfigDict
 
 from rmdc.configs import rail, rail_paper
+from rmdc.configs._base import changed
 from rmdc.configs.rail import in_each_seed
 
+VARIANTS = rail.VARIANTS
 _UPDATES = {"1k": 1000, "5k": 5000, "15k": 15_000}
 
 
 def get_config(variant: str = "control") -> ConfigDict:
-    config = rail_paper.get_config(variant)
-    config.steps, config.checkpoint_every = _UPDATES["15k"], 5000
-    config.eval.splits = ("train", "test")
-    return config
+    longest = {"steps": _UPDATES["15k"], "checkpoint_every": 5000}
+    return changed(rail_paper.get_config(variant), longest, {"eval.splits": ("train", "test")})
 
 
 def get_sweep() -> dict:

@@ -20,8 +20,6 @@ from rmdc.data_gen.rail.queries import Kind, Query
 from rmdc.errors import InputError
 from rmdc.evidence.hashes import arrays_sha256
 
-LEAST = Sizes(slots=4, types=2, values=2, relations=1, edges=1, clauses=2, steps=2)
-MOST = Sizes(slots=64, types=256, values=256, relations=16, edges=256, clauses=64, steps=64)
 _CANDIDATES = 4  # Commands tried on each pair of worlds.
 _PAIRS = np.array([*itertools.combinations(range(_CANDIDATES), 2)])
 _CHUNK_CELLS = 2**17  # Possible edges in one draw of worlds, which bounds its memory.
@@ -65,16 +63,9 @@ def cells(rectangles: Integer[np.ndarray, " n"]) -> Integer[np.ndarray, " 4*n"]:
     return (4 * rectangles[:, None] + np.arange(4)).ravel()
 
 
-def require_sizes(sizes: Sizes) -> None:
-    for name, size, least, most in zip(Sizes._fields, sizes, LEAST, MOST, strict=True):
-        if not least <= size <= most:
-            raise InputError(f"sizes.{name} must be from {least} to {most}, got {size}")
-
-
 @functools.lru_cache(maxsize=len(SPLITS))
 def generate(sizes: Sizes, seed: int, split: str, count: int) -> Episodes:
     """The first `count` rectangles of a split. Each depends only on the other arguments."""
-    require_sizes(sizes)
     groups = max(_CHUNK_CELLS // (sizes.relations * max(sizes.slots, 8) ** 2), 2)
     chunks: list[Episodes] = []
     found = 0

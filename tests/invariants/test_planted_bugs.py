@@ -21,7 +21,7 @@ from rmdc.extras import require
 from rmdc.kernels import host, ops
 from rmdc.nets.equivariant import Equivariant
 from rmdc.studies.programs import arrays, scoring
-from rmdc.studies.rail import causal
+from rmdc.studies.rail import scores as rail_scores
 from rmdc.studies.sudoku.paper import passes
 from rmdc.training import weights
 
@@ -131,8 +131,8 @@ BUGS = [
     ),
     case(
         "causal_gates",
-        causal,
-        "gates",
+        rail_scores,
+        "causal_gates",
         before(lambda logits, _: (logits, logits.argmax(-1))),
         "it gave",
     ),

@@ -14,7 +14,7 @@ from rmdc.data_gen.rail.rectangles import Episodes
 from rmdc.evidence.report import Evaluation
 from rmdc.studies.rail import evaluation
 from rmdc.studies.rail import registry as registries
-from rmdc.studies.rail.boundary import Reading, System
+from rmdc.studies.rail.boundary import ParsedWorld, System
 from rmdc.studies.rail.registry import Registry
 from rmdc.studies.rail.scores import Scores, entropy_bits
 
@@ -26,8 +26,8 @@ _CERTAIN = 10.0  # The logit of an exact answer.
 def exact_system(sizes: Sizes) -> System:
     """The parser, the interpreter and the true answers, behind the same boundary as a model."""
 
-    def compile(reading: Reading, command: Command) -> Schedule:
-        (state, names), command = jax.device_get((reading, command))
+    def compile(parsed: ParsedWorld, command: Command) -> Schedule:
+        (state, names), command = jax.device_get((parsed, command))
         return interpreter.program(state, names, command, sizes)[0]
 
     def answer(terminal: State, query: Query) -> Float[np.ndarray, "batch answer"]:

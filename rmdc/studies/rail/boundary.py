@@ -18,14 +18,14 @@ from rmdc.data_gen.rail.queries import Query
 from rmdc.data_gen.rail.rectangles import Source
 
 
-class Reading(NamedTuple):
+class ParsedWorld(NamedTuple):
     state: State
     names: Integer[Tensor, "batch slot"]
 
 
 class System(NamedTuple):
     read: Callable[[World], State]
-    compile: Callable[[Reading, Command], Schedule]
+    compile: Callable[[ParsedWorld, Command], Schedule]
     answer: Callable[[State, Query], Float[Tensor, "batch answer"]]
 
 
@@ -46,7 +46,7 @@ def carry_out(system: System, source: Source, sizes: Sizes, initial: State | Non
     world, command = copy = jax.tree.map(jnp.array, source)
     state = jax.device_get(system.read(world)) if initial is None else initial
     schedule = algebra.canonical(
-        jax.device_get(system.compile(Reading(state, world.names), command))
+        jax.device_get(system.compile(ParsedWorld(state, world.names), command))
     )
     schedule = Schedule(*(field.astype(INTEGER) for field in schedule))
     for array in jax.tree.leaves(copy):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Integer
-from ml_collections import ConfigDict
 
 from rmdc.data_gen.rail import rectangles
 from rmdc.data_gen.rail.algebra import Sizes
@@ -13,24 +12,25 @@ from rmdc.data_gen.rail.rectangles import Episodes
 from rmdc.errors import InputError
 from rmdc.studies.rail import registry as registries
 from rmdc.studies.rail.registry import Registry
+from rmdc.studies.rail.settings import RailSettings
 
 
 class Data:
     """Nothing here depends on the architecture's seed, and nothing is made until it is needed."""
 
-    def __init__(self, config: ConfigDict) -> None:
-        self.sizes = Sizes(**config.sizes)
-        self._settings, self._bound = config.data, config.registry
+    def __init__(self, settings: RailSettings) -> None:
+        self.sizes = Sizes(**settings.sizes.as_dict())
+        self._settings, self._bound = settings.data, settings.registry
 
     @functools.cached_property
     def train(self) -> Episodes:
-        return self._population("train", self._settings.train_size)
+        return self.population("train", self._settings.train_size)
 
     @functools.cached_property
     def registry(self) -> Registry:
         """Even one that was built just now comes through the hash-bound loader."""
         own = Registry.of(self.train.truth.program.opcode, self.train.sha256)
-        hashes = {name: self._bound[name] for name in own.hashes}
+        hashes = {name: getattr(self._bound, name) for name in own.hashes}
         if not self._bound.path:
             hashes = {name: pinned or own.hashes[name] for name, pinned in hashes.items()}
             return registries.parse(own.content, **hashes, path=Path(registries.FILE_NAME))
@@ -59,9 +59,9 @@ class Data:
         """The first `size` rectangles of a split, in the run's ordering."""
         count = self._settings.train_size if split == "train" else self._settings.held_out_size
         first = _shuffled(count, self._settings.ordering, 0)[:size]
-        return rectangles.take(self._population(split, count), rectangles.cells(first))
+        return rectangles.take(self.population(split, count), rectangles.cells(first))
 
-    def _population(self, split: str, count: int) -> Episodes:
+    def population(self, split: str, count: int) -> Episodes:
         return rectangles.generate(self.sizes, self._settings.seed, split, count)
 
 

@@ -5,6 +5,7 @@ import logging
 import jax
 import numpy as np
 
+from rmdc import chunks
 from rmdc.data_gen.rail import algebra, rectangles
 from rmdc.data_gen.rail.algebra import Op, Schedule, Sizes, Status
 from rmdc.data_gen.rail.language import Word
@@ -12,20 +13,20 @@ from rmdc.data_gen.rail.queries import Kind
 from rmdc.data_gen.rail.rectangles import Episodes
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.report import Evaluation
-from rmdc.studies.rail import boundary, causal
+from rmdc.studies.rail import boundary
 from rmdc.studies.rail import registry as registries
 from rmdc.studies.rail.boundary import System
 from rmdc.studies.rail.registry import Registry
-from rmdc.studies.rail.scores import Scores, entropy_bits, same
+from rmdc.studies.rail.scores import Scores, causal_gates, entropy_bits, same
 
 _BATCH = 256
 
 
 def evaluate(system: System, episodes: Episodes, registry: Registry, sizes: Sizes) -> Evaluation:
     truth, count = jax.device_get(episodes.truth), len(episodes.truth.answer)
-    batches = (rectangles.take(episodes, slice(i, i + _BATCH)) for i in range(0, count, _BATCH))
-    seen = [_observe(system, batch, sizes) for batch in batches]
-    own, helped, logits, leaks, ceiling = jax.tree.map(lambda *parts: np.concatenate(parts), *seen)
+    own, helped, logits, leaks, ceiling = chunks.mapped(
+        lambda batch, _: _observe(system, batch, sizes), episodes, min(count, _BATCH)
+    )
 
     classes = registry.classes(truth.program.opcode)
     by_episode = {
@@ -35,7 +36,7 @@ def evaluate(system: System, episodes: Episodes, registry: Registry, sizes: Size
         "factual": logits.argmax(-1) == truth.answer,
     }
     scores = Scores(count // 4)
-    for name, passed in (causal.gates(logits, truth.answer) | by_episode).items():
+    for name, passed in (causal_gates(logits, truth.answer) | by_episode).items():
         scores.share(name, passed)
     scores.share("majority_class", classes == 0)
     scores.share("majority_answer", truth.answer == np.bincount(truth.answer).argmax())

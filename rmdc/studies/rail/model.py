@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -14,9 +13,17 @@ from rmdc.data_gen.rail.algebra import NO_ROOT, Schedule, Sizes, State, Status, 
 from rmdc.data_gen.rail.language import INTEGER, Command, Vocabulary, Word, World
 from rmdc.data_gen.rail.queries import Query
 from rmdc.data_gen.rail.rectangles import Source
-from rmdc.studies.rail.boundary import Reading, System
-from rmdc.studies.rail.networks import Compiled, Compiler, Graph, Packet, QueryReader, WorldReader
+from rmdc.studies.rail.boundary import ParsedWorld, System
+from rmdc.studies.rail.networks import (
+    Compiled,
+    Compiler,
+    Graph,
+    QueryReader,
+    SoftState,
+    WorldReader,
+)
 from rmdc.studies.rail.registry import Registry
+from rmdc.studies.rail.settings import ModelSettings
 from rmdc.training.task import Params
 
 
@@ -26,31 +33,33 @@ class Model:
 
     sizes: Sizes
     registry: Registry
-    settings: tuple[tuple[str, Any], ...]
-
-    @classmethod
-    def of(cls, sizes: Sizes, registry: Registry, settings: Mapping[str, Any]) -> "Model":
-        return cls(sizes, registry, tuple(sorted(settings.items())))
+    settings: ModelSettings
 
     @functools.partial(jax.jit, static_argnums=0)
     def init(self, key: PRNGKeyArray, source: Source, query: Query) -> Params:
         keys, (world, command) = jax.random.split(key, 3), source
         logits, reader = self._reader.init_with_output(keys[0], *self._text(world))
-        reading = Reading(decided(logits), world.names)
+        parsed = ParsedWorld(decided(logits), world.names)
         return {
             "reader": reader["params"],
-            "compiler": self._compiler.init(keys[1], *self._graph(reading, command))["params"],
-            "answerer": self._answerer.init(keys[2], *self._asked(reading.state, query))["params"],
+            "compiler": self._compiler.init(keys[1], *self._graph(parsed, command))["params"],
+            "answerer": self._answerer.init(keys[2], *self._asked(parsed.state, query))["params"],
         }
 
-    def read(self, params: Params, world: World) -> Packet:
+    def read(self, params: Params, world: World) -> SoftState:
         return self._reader.apply({"params": params["reader"]}, *self._text(world))
 
-    def compile(self, params: Params, reading: Reading, command: Command) -> Compiled:
-        return self._compiler.apply({"params": params["compiler"]}, *self._graph(reading, command))
+    def compile(self, params: Params, parsed: ParsedWorld, command: Command) -> Compiled:
+        return self._compiler.apply({"params": params["compiler"]}, *self._graph(parsed, command))
 
     def answer(self, params: Params, terminal: State, query: Query) -> Float[Array, "batch answer"]:
         return self._answerer.apply({"params": params["answerer"]}, *self._asked(terminal, query))
+
+    def forward(self, params: Params, source: Source, query: Query) -> tuple[Compiled, Array]:
+        """Evaluates each network once. The query reader gets the initial state, as a stand-in."""
+        parsed = ParsedWorld(decided(self.read(params, source.world)), source.world.names)
+        answers = self.answer(params, parsed.state, query)
+        return self.compile(params, parsed, source.command), answers
 
     def schedule(self, compiled: Compiled) -> Schedule:
         """With a selector, the chosen skeleton replaces the opcodes of the steps."""
@@ -64,9 +73,9 @@ class Model:
         params = jax.device_put(params)
         return System(*(functools.partial(f, self, params) for f in (_read, _compile, _answer)))
 
-    def packet(self, state: State) -> Packet:
+    def soft_state(self, state: State) -> SoftState:
         live = jnp.asarray(state.live, float)
-        return Packet(
+        return SoftState(
             live,
             jax.nn.one_hot(state.types, self.sizes.types) * live[..., None],
             jax.nn.one_hot(state.values, self.sizes.values) * live[..., None],
@@ -77,16 +86,16 @@ class Model:
     @property
     def _reader(self) -> Any:
         sizes = self.sizes
-        return WorldReader(dict(self.settings)["width"], sizes.types, sizes.values, sizes.relations)
+        return WorldReader(self.settings.width, sizes.types, sizes.values, sizes.relations)
 
     @property
     def _compiler(self) -> Any:
-        return Compiler(**dict(self.settings), fan_out=language.FAN_OUT)
+        return Compiler(**self.settings.as_dict(), fan_out=language.FAN_OUT)
 
     @property
     def _answerer(self) -> Any:
         counts = len(queries.Kind), len(Status), queries.answer_count(self.sizes)
-        return QueryReader(dict(self.settings)["width"], *counts)
+        return QueryReader(self.settings.width, *counts)
 
     def _opaque(
         self, tokens: Integer[Tensor, "batch line place"], names: Integer[Tensor, "batch slot"]
@@ -99,20 +108,20 @@ class Model:
     def _text(self, world: World) -> tuple[Array, Array]:
         return self._opaque(world.sentences, world.names)
 
-    def _graph(self, reading: Reading, command: Command) -> tuple[Graph, Packet, Tensor]:
+    def _graph(self, parsed: ParsedWorld, command: Command) -> tuple[Graph, SoftState, Tensor]:
         graph = Graph(
-            *self._opaque(command.tokens, reading.names),
+            *self._opaque(command.tokens, parsed.names),
             parent=jax.nn.one_hot(command.parent, self.sizes.clauses),
             branch=jax.nn.one_hot(command.branch, 2),
             exists=jnp.asarray(command.tokens[..., 0] != Word.BLANK.value),
         )
-        return graph, self.packet(reading.state), self.registry.one_hot
+        return graph, self.soft_state(parsed.state), self.registry.one_hot
 
     def _asked(self, terminal: State, query: Query) -> tuple[Any, ...]:
-        return self.packet(terminal), terminal.status, query.kind, query[1:]
+        return self.soft_state(terminal), terminal.status, query.kind, query[1:]
 
 
-def decided(logits: Packet) -> State:
+def decided(logits: SoftState) -> State:
     """The likeliest state, with nothing on the slots that are not live."""
     live = logits.live > 0
     root = jnp.where(live.any(-1), jnp.where(live, logits.root, -jnp.inf).argmax(-1), NO_ROOT)
@@ -132,8 +141,8 @@ def _read(model: Model, params: Params, world: World) -> State:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _compile(model: Model, params: Params, reading: Reading, command: Command) -> Schedule:
-    return model.schedule(model.compile(params, reading, command))
+def _compile(model: Model, params: Params, parsed: ParsedWorld, command: Command) -> Schedule:
+    return model.schedule(model.compile(params, parsed, command))
 
 
 _answer = jax.jit(Model.answer, static_argnums=0)

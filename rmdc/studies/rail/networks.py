@@ -21,7 +21,7 @@ from rmdc.nets.block import HIDDEN, Block
 _GAIN = 4
 
 
-class Packet(NamedTuple):
+class SoftState(NamedTuple):
     """A typed state as logits, or as zeros and ones."""
 
     live: Float[Array, "batch slot"]
@@ -49,7 +49,7 @@ class WorldReader(nn.Module):
         self,
         tokens: Float[Array, "batch sentence place token"],
         names: Float[Array, "batch sentence place slot"],
-    ) -> Packet:
+    ) -> SoftState:
         batch, sentences, places, _ = names.shape
         hidden = _hidden(side_by_side(tokens, keep=2), self.width)
 
@@ -65,7 +65,7 @@ class WorldReader(nn.Module):
         edges = jnp.einsum("bfps,bfprt->brst", names, towards)
         edges += self.param("no_edge", nn.initializers.constant(-3), ())
         types, values, flags = jnp.split(about, [self.types, self.types + self.values], -1)
-        return Packet(flags[..., 0], types, values, edges, flags[..., 1])
+        return SoftState(flags[..., 0], types, values, edges, flags[..., 1])
 
 
 class QueryReader(nn.Module):
@@ -79,7 +79,7 @@ class QueryReader(nn.Module):
     @nn.compact
     def __call__(
         self,
-        state: Packet,
+        state: SoftState,
         status: Integer[Array, " batch"],
         kind: Integer[Array, " batch"],
         address: tuple[Array, Array, Array],
@@ -130,7 +130,7 @@ class Operands(nn.Module):
 
     @nn.compact
     def __call__(
-        self, steps: Float[Array, "batch step width"], leaves: Leaves, state: Packet
+        self, steps: Float[Array, "batch step width"], leaves: Leaves, state: SoftState
     ) -> list[Float[Array, "batch step _"]]:
         _, relations, slots, _ = state.edges.shape
         sizes = [slots, slots, relations, state.types.shape[-1], state.values.shape[-1]]
@@ -145,7 +145,7 @@ class Operands(nn.Module):
         self,
         steps: Float[Array, "batch step width"],
         leaves: Leaves,
-        state: Packet,
+        state: SoftState,
         sizes: list[int],
     ) -> list[Float[Array, "batch step _"]]:
         """All five pointers at once, along one axis of steps by fields."""
@@ -192,9 +192,6 @@ def _hops(
     return jnp.concatenate([stay, *(rank == j + 1 for j in range(fan_out))], 1)
 
 
-SELECTORS = ("none", "pooled", "stepwise")
-
-
 class Graph(NamedTuple):
     tokens: Float[Array, "batch clause place token"]  # The head, then its leaves.
     names: Float[Array, "batch clause place slot"]  # Which slot's name a token equals.
@@ -221,7 +218,7 @@ class Compiler(nn.Module):
 
     @nn.compact
     def __call__(
-        self, graph: Graph, state: Packet, skeletons: Float[np.ndarray, "skeleton step opcode"]
+        self, graph: Graph, state: SoftState, skeletons: Float[np.ndarray, "skeleton step opcode"]
     ) -> Compiled:
         """`skeletons` are one-hot, and zero past their end."""
         count, length, opcodes = skeletons.shape
@@ -261,7 +258,7 @@ class Compiler(nn.Module):
         operands = Operands(self.pointers, self.fan_out, name="operands")
         return Compiled((opcode, *operands(x[:, :length], leaves, state)), scores)
 
-    def _slots(self, graph: Graph, state: Packet) -> Float[Array, "batch clause leaf slot"]:
+    def _slots(self, graph: Graph, state: SoftState) -> Float[Array, "batch clause leaf slot"]:
         """A name means its slot. Which other token means the root is learnt."""
         tokens, names = graph.tokens[:, :, 1:], graph.names[:, :, 1:]
         root = self.param("means_root", nn.initializers.constant(-0.5), tokens.shape[-1:])
@@ -288,7 +285,7 @@ class _Encoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, graph: Graph, slots: Float[Array, "batch clause leaf slot"], state: Packet
+        self, graph: Graph, slots: Float[Array, "batch clause leaf slot"], state: SoftState
     ) -> Float[Array, "batch clause width"]:
         batch, clauses = graph.exists.shape
         types = jnp.einsum("bcls,bst->bclt", slots, state.types)

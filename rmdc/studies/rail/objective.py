@@ -11,11 +11,10 @@ from rmdc.data_gen.rail import algebra
 from rmdc.data_gen.rail.algebra import Schedule
 from rmdc.data_gen.rail.rectangles import Episodes
 from rmdc.studies.rail import model as models
-from rmdc.studies.rail.boundary import Reading
-from rmdc.studies.rail.networks import Packet
+from rmdc.studies.rail.boundary import ParsedWorld
+from rmdc.studies.rail.networks import SoftState
 from rmdc.training.task import Metrics, Params
 
-SELECTOR_LOSSES = ("plain", "adjusted", "balanced")
 _BETA = 0.999
 _cross_entropy = optax.softmax_cross_entropy_with_integer_labels
 
@@ -30,9 +29,9 @@ def loss(
     """The compiler trains on the model's own reading, and the query reader on true terminals."""
     (world, command), query, truth = episodes
     logits = model.read(params, world)
-    compiled = model.compile(params, Reading(models.decided(logits), world.names), command)
+    compiled = model.compile(params, ParsedWorld(models.decided(logits), world.names), command)
     terms = {
-        "reading_loss": _reading_loss(logits, model.packet(truth.initial)),
+        "reading_loss": _reading_loss(logits, model.soft_state(truth.initial)),
         "field_loss": _field_loss(compiled.fields, truth.program),
         "answer_loss": _cross_entropy(model.answer(params, truth.terminal, query), truth.answer),
     }
@@ -64,7 +63,7 @@ def skeleton_loss(
     return losses * jnp.asarray(weights / (weights @ prior))[classes]
 
 
-def _reading_loss(logits: Packet, true: Packet) -> Float[Array, " batch"]:
+def _reading_loss(logits: SoftState, true: SoftState) -> Float[Array, " batch"]:
     """For an average slot, and the root."""
     slots = optax.sigmoid_binary_cross_entropy(logits.live, true.live)
     slots += optax.softmax_cross_entropy(logits.types, true.types)

@@ -1,4 +1,7 @@
-"""Estimates over rectangles. The four episodes of one share their inputs, so they fail together."""
+"""Estimates over rectangles, and the causal gates: do the answers follow WORLD, and COMMAND?
+
+The four episodes of a rectangle share their inputs, so they fail together.
+"""
 
 import collections
 from collections.abc import Hashable, Sequence
@@ -6,10 +9,13 @@ from collections.abc import Hashable, Sequence
 import jax
 import numpy as np
 import scipy
-from jaxtyping import Bool, PyTree
+from jaxtyping import Bool, Float, Integer, PyTree
 
 from rmdc.evidence import statistics
 from rmdc.evidence.statistics import Estimate
+
+AXES = {"world": 1, "command": 2}  # Of an array [rectangle, world, command].
+_ROUNDING = 1e-3  # Equal inputs can give logits that differ by less than this.
 
 
 class Scores:
@@ -42,3 +48,20 @@ def same(one: PyTree, other: PyTree) -> Bool[np.ndarray, " n"]:
 
 def entropy_bits(labels: Sequence[Hashable]) -> float:
     return float(scipy.stats.entropy([*collections.Counter(labels).values()], base=2))
+
+
+def causal_gates(
+    logits: Float[np.ndarray, "episode answer"], answers: Integer[np.ndarray, " episode"]
+) -> dict[str, Bool[np.ndarray, "rectangle pair"]]:
+    """Returns which of each rectangle's two pairs on an axis pass each gate."""
+    logits, answers = logits.reshape(-1, 2, 2, logits.shape[-1]), answers.reshape(-1, 2, 2)
+    is_right = logits.argmax(-1) == answers
+    passed = {}
+    for name, axis in AXES.items():
+        choices = np.stack([answers, np.flip(answers, axis)], -1)
+        own, partners = np.moveaxis(np.take_along_axis(logits, choices, -1), -1, 0)
+        preference = own - partners
+        passed[f"strict_{name}"] = is_right.all(axis)
+        passed[f"margin_{name}"] = (preference >= 1).all(axis)
+        passed[f"did_{name}"] = preference.sum(axis) > _ROUNDING
+    return passed

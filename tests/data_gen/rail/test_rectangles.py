@@ -9,7 +9,6 @@ from rmdc.data_gen.rail import queries, rectangles, worlds
 from rmdc.data_gen.rail.algebra import Sizes, Status
 from rmdc.data_gen.rail.language import Word
 from rmdc.data_gen.rail.rectangles import take
-from rmdc.errors import InputError
 from tests.data_gen.rail import oracle
 
 SIZES = Sizes(**rail.get_config().sizes)
@@ -69,9 +68,3 @@ def test_a_rectangle_depends_only_on_its_seed_split_and_index(episodes):
     assert first.sha256.startswith("82688eb197be")  # If this moves, so do all recorded hashes.
     others = [rectangles.generate(SIZES, *which, 3) for which in ((1, "train"), (0, "test"))]
     assert len({each.sha256 for each in (first, *others)}) == 3
-
-
-@pytest.mark.parametrize("change", [dict(slots=65), dict(values=1), dict(steps=0)])
-def test_sizes_out_of_range_are_refused(change):
-    with pytest.raises(InputError, match=f"sizes.{min(change)} must be from"):
-        rectangles.generate(SIZES._replace(**change), 0, "train", 1)

@@ -6,8 +6,9 @@ from rmdc.configs import rail
 from rmdc.data_gen.rail import rectangles
 from rmdc.data_gen.rail.algebra import Op, Schedule, Sizes
 from rmdc.data_gen.rail.rectangles import take
-from rmdc.studies.rail import audit, boundary, causal, evaluation
+from rmdc.studies.rail import audit, boundary, evaluation
 from rmdc.studies.rail.registry import Registry
+from rmdc.studies.rail.scores import causal_gates
 
 SIZES = Sizes(**rail.get_config().sizes)
 EXACT = audit.exact_system(SIZES)
@@ -54,8 +55,8 @@ def test_a_system_blind_to_the_world_scores_nothing_on_it(score):
 
 
 def test_a_system_blind_to_the_command_scores_nothing_on_it(score):
-    def compile(reading, command):
-        return EXACT.compile(reading, take(jax.device_get(command), np.arange(256) & ~1))
+    def compile(parsed, command):
+        return EXACT.compile(parsed, take(jax.device_get(command), np.arange(256) & ~1))
 
     scores = score(compile=compile)
     assert [scores[f"{gate}_command"] for gate in GATES] == [0, 0, 0]
@@ -89,8 +90,8 @@ def test_the_three_gates_differ():
         ([-1, 3, 3, -1], (False, False, True)),
         ([-3, 3, 3, -3], (False, False, False)),
     ]:
-        passed = causal.gates(np.eye(2)[answers] * np.array(preferences)[:, None], answers)
-        for axis in causal.AXES:
+        passed = causal_gates(np.eye(2)[answers] * np.array(preferences)[:, None], answers)
+        for axis in ("world", "command"):
             assert [passed[f"{gate}_{axis}"].tolist() for gate in GATES] == [
                 [[each] * 2] for each in expected
             ]

@@ -11,6 +11,7 @@ from rmdc.evidence.hashes import json_sha256
 from rmdc.studies.rail import registry
 from rmdc.studies.rail.data import Data
 from rmdc.studies.rail.registry import Registry
+from rmdc.studies.rail.settings import RailSettings
 from rmdc.training import config as configs
 
 TRACES = np.array([[3, 1, 6], [1, 6, 0], [8, 0, 0], [1, 6, 5]])
@@ -83,7 +84,8 @@ def test_a_faulty_registry_fails_closed_though_its_hashes_match(tmp_path, change
 def test_a_config_binds_the_registry_to_its_hashes_and_its_training_traces(tmp_path):
     def data(**bound):
         changes = {f"registry.{name}": value for name, value in bound.items()}
-        return Data(configs.overridden(rail.get_config(), changes | {"data.train_size": 64}))
+        config = configs.overridden(rail.get_config(), changes | {"data.train_size": 64})
+        return Data(RailSettings.read(config))
 
     own, path = data().registry, tmp_path / "r.json"
     path.write_bytes(own.content)

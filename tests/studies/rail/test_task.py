@@ -13,6 +13,7 @@ from rmdc.studies.rail import evaluation, objective, task
 from rmdc.studies.rail.data import Data
 from rmdc.studies.rail.model import Model
 from rmdc.studies.rail.networks import straight_through
+from rmdc.studies.rail.settings import SELECTOR_LOSSES, RailSettings
 from rmdc.training import config as configs
 from rmdc.training import run, weights
 
@@ -51,6 +52,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_it_learns_its_batch_and_reports_with_hashes(folder):
     last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
     assert last["program_accuracy"] == 1 and last["answer_loss"] < 0.1
@@ -61,6 +63,7 @@ def test_it_learns_its_batch_and_reports_with_hashes(folder):
     assert main(["audit", str(folder)]) == 0
 
 
+@pytest.mark.slow
 def test_a_run_without_its_registry_is_not_evaluated(folder, tmp_path, capsys):
     copy = shutil.copytree(folder, tmp_path / "run")
     (copy / "registry.json").unlink()
@@ -68,9 +71,18 @@ def test_a_run_without_its_registry_is_not_evaluated(folder, tmp_path, capsys):
     assert "registry.json is missing" in capsys.readouterr().err
 
 
+@pytest.mark.slow
+def test_validation_scores_the_validation_split(folder):
+    found = task.build(tiny()).validation(weights.read(folder).params)
+    expected = rectangles.generate(Data(RailSettings.read(tiny())).sizes, 0, "validation", 64)
+    assert found.data_sha256 == expected.sha256 and found.metrics["factual"].n == 4 * 64
+
+
+@pytest.mark.slow
 def test_no_query_answer_target_or_oracle_program_changes_a_schedule(folder):
-    data = Data(tiny())
-    system = Model.of(data.sizes, data.registry, tiny().model).system(weights.read(folder).params)
+    settings = RailSettings.read(tiny())
+    data = Data(settings)
+    system = Model(data.sizes, data.registry, settings.model).system(weights.read(folder).params)
 
     def autonomous_schedule(episodes):
         made = []
@@ -95,11 +107,14 @@ def test_no_query_answer_target_or_oracle_program_changes_a_schedule(folder):
 
 @pytest.mark.parametrize(("variant", "selects"), [("control", False), ("balanced", True)])
 def test_the_other_architectures_trace(variant, selects):
+    rectangles.generate.cache_clear()  # The episodes are then made during a trace.
     built = task.build(tiny(variant))
     params, _ = jax.eval_shape(built.init, jax.random.key(0))
     loss, (_, metrics) = jax.eval_shape(built.loss, params, (), built.batch(1), None)
     assert loss.shape == () and ("selector_loss" in metrics) == selects
     assert ("programs" in params["compiler"]) == selects
+    compiled, answers = jax.eval_shape(built.forward, params)
+    assert len(answers) == 1 and (compiled.skeletons is not None) == selects
 
 
 def test_the_selection_is_hard_with_a_soft_gradient():
@@ -112,7 +127,7 @@ def test_the_selection_is_hard_with_a_soft_gradient():
 def test_the_selector_losses_on_a_selector_with_no_opinion():
     losses = jax.jit(objective.skeleton_loss, static_argnums=(0, 3))
     plain, adjusted, balanced = (
-        losses(kind, np.zeros((2, 2)), np.arange(2), (3, 1)) for kind in objective.SELECTOR_LOSSES
+        losses(kind, np.zeros((2, 2)), np.arange(2), (3, 1)) for kind in SELECTOR_LOSSES
     )
     np.testing.assert_allclose(plain, np.log([2, 2]), 1e-5)
     np.testing.assert_allclose(adjusted, -np.log([0.75, 0.25]), 1e-5)
@@ -121,7 +136,7 @@ def test_the_selector_losses_on_a_selector_with_no_opinion():
 
 def test_an_ordering_changes_the_batches_and_the_seed_does_not():
     def answers(**changes):
-        data = Data(tiny(**{"data.train_size": 4} | changes))
+        data = Data(RailSettings.read(tiny(**{"data.train_size": 4} | changes)))
         return np.concatenate([data.batch(step)[0].truth.answer for step in (1, 2)]).tolist()
 
     assert answers() == answers(seed=5) != answers(**{"data.ordering": 12})
@@ -137,9 +152,11 @@ def test_an_ordering_changes_the_batches_and_the_seed_does_not():
         ("data.batch_size", 0),
         ("eval.size", 65),
         ("eval.splits", "dev"),
-        ("sizes.slots", 100),
+        ("sizes.slots", 65),
+        ("sizes.values", 1),
+        ("sizes.steps", 0),
     ],
 )
 def test_a_bad_field_is_named(field, value):
     with pytest.raises(InputError, match=field):
-        task.build(tiny(**{field: value}))
+        configs.check(tiny(**{field: value}))
