@@ -12,7 +12,6 @@ from ml_collections import ConfigDict
 from rmdc.configs._base import chosen, config_of
 from rmdc.studies.programs.settings import ProgramSettings
 
-_BASE = {"start_from": "", "optimiser.weight_decay": 0.1}
 _LARGE = {"steps": 1500, "data.buckets": (32, 64, 128), "eval.probes": ()}
 # The exact solver reads the order of the nodes, so it would hand positions back.
 _NO_POSITIONS = {"model.positions": False, "decoder.solver": "greedy"}
@@ -61,7 +60,7 @@ VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "default") -> ConfigDict:
-    return config_of(ProgramSettings, _BASE, chosen(VARIANTS, variant)).lock()
+    return config_of(ProgramSettings, {"start_from": ""}, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "default") -> dict:

@@ -4,6 +4,7 @@ import math
 
 from rmdc.errors import InputError
 from rmdc.settings import Settings, setting
+from rmdc.training.optimiser import OptimiserSettings
 from rmdc.training.settings import RunSettings
 
 BIASES = ("edge_count", "in_degree", "out_degree")
@@ -81,11 +82,16 @@ class EvalSettings(Settings):
     seed: int = setting(0, "The seed of the noise and of the seeded edges.", least=0)
 
 
+class Optimiser(OptimiserSettings):
+    weight_decay: float = 0.1
+
+
 class ProgramSettings(RunSettings):
     task: str = "rmdc.studies.programs.task:build"
     steps: int = 2000
     checkpoint_every: int = 1000
     log_every: int = 100
+    optimiser: Optimiser
     data: DataSettings
     model: ModelSettings
     train: TrainSettings
