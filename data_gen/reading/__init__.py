@@ -76,6 +76,7 @@ def _batches(
     likeliest, count = columns.likeliest(rows.sample[:10], problem)
     # Rows of 16 cells with no header may as well be those of a 16x16 grid.
     is_table = count * 2 > len(rows.sample[:10]) and (likeliest.cells > 16 or bool(rows.header))
+    is_table |= likeliest.cells > 25 and len(rows.header) >= likeliest.cells
     if rows.is_text and not is_table:
         likeliest, width = layout.detect(source, problem)
         if width:

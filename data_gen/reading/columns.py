@@ -23,7 +23,7 @@ _ROLES = (
     ("puzzle", "puzzle question quiz quizze problem sudoku board grid"),
 )
 _PUZZLE_NAMES = ("puzzle", "question", "quiz", "quizze", "sudoku", "board", "grid", "input")
-_LIST = re.compile(r"\[[-0-9.,\[\] ]{30,}")
+_LIST = re.compile(r"\[[-0-9.,\[\]' ]{45,}|\[(?:\d ){15}[\d ]*")
 _BOARDS = ("open", "damaged", "full")
 
 
@@ -39,9 +39,9 @@ def name_words(key: str) -> list[str]:
 @functools.lru_cache(1024)
 def role(key: str) -> str | None:
     """What a name says that its column holds. In a dotted path, the last telling part decides."""
-    for words in map(name_words, reversed(key.split("."))):
+    for words in map(name_words, reversed(re.sub(r"\.(board|grid)$", "", key).split("."))):
         for name, telling in _ROLES:
-            if len(words) < 5 and not set(words).isdisjoint(telling.split()):
+            if len(words) < 5 and "id" not in words and not set(words).isdisjoint(telling.split()):
                 return name
     return None
 
@@ -75,7 +75,7 @@ def likeliest(rows: Sequence[Row], problem: Problem | None) -> tuple[Problem, in
     counts = {each: count(each) for each in layout.candidates(problem)}
     best = max(counts, key=lambda each: counts[each] * each.cells)
     if not counts[best]:  # The longest field is nearest to what was meant.
-        lengths = [len(fields.spelt(v, 16)) for row in rows[:1] for v in row.fields.values()]
+        lengths = [len(fields.spelt(v, 625)) for row in rows[:1] for v in row.fields.values()]
         best = layout.nearest(list(counts), max(lengths, default=0))
     return best, counts[best]
 

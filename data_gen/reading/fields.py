@@ -26,9 +26,10 @@ def spelt(value: Any, count: int) -> str:
     >>> spelt([[1, None], [12, 0]], 4), spelt("1 .|. 2", 4)
     ('1-C0', '1..2')
     """
-    text = "" if value is None else re.sub(r"np\.\w+", "", str(value)).replace("''", " . ")
-    if symbols.ROUNDED.fullmatch(text):
+    text = "" if value is None else str(value)
+    if len(text) > 40 * count + 500 or symbols.ROUNDED.fullmatch(text):  # No drawing is that long.
         return text
+    text = re.sub(r"np\.\w+", "", text).replace("''", " . ")
     lines, spellings = text.splitlines(), []
     for kept in ([line for line in lines if not cells.is_rule(line)], lines):
         words = " ".join(kept).translate(_SPACES).split()
@@ -68,6 +69,8 @@ def board(
                 fault += ". Start a line with # to skip it" * (
                     source.unit == "line" and bool(value)
                 )
+            elif "\ufffd" in word and len(word) != problem.cells:
+                fault = f"{symbols.quoted(str(value))} is not one board of {problem.cells} cells"
             shift = f" (the file's values start at {first})" * (first != 1)
             raise source.error(row.line, f"the {what} {fault}{shift}")
     return symbols.decode(word)

@@ -35,7 +35,7 @@ def read(source: Source, problem: Problem, width: int) -> Iterator[Batch]:
 
 def _puzzle_sections(lines: Iterable[Line]) -> Iterator[Line]:
     """SadMan Sudoku saves the state of play and its options in sections beside the [Puzzle]."""
-    section = ""
+    section = "[puzzle]"
     for line in lines:
         if re.fullmatch(r"\[[A-Za-z ]{4,}\]", line.text.strip()):
             section = line.text.strip().lower()
@@ -84,7 +84,7 @@ class _Reader:
         after_gap = False
         preamble = self._preamble()
         lines = self.source.lines()
-        if any(line.text.strip().lower() == "[puzzle]" for line in self.source.head):
+        if any(line.text.strip().lower() in ("[puzzle]", "[state]") for line in self.source.head):
             lines = _puzzle_sections(lines)
         for number, text in lines:
             row = cells.split(text)

@@ -16,7 +16,8 @@ _TOO_DEEP = f"a record may be nested {MAX_DEPTH} deep"
 # Lists that are laid out as a grid, a row on each line, are left to the reader of grids.
 _JSON = re.compile(
     r"""[\s\[]*+\{\s*["}] | \s*\[\s*("[^"]{16}|\]\s*$) | \s*\["([^"]{4,}|[A-Z]+)",\ ?" | (\s*\[){4}
-    | \s*\[\[[^\n'\],]*,[^\n'\]]*\]+,\ ?\[ | (\s*\[)+\n\s*[^\s\[,]+,\n""",
+    | \s*\[\[[^\n'\],]*,[^\n'\]]*\]+,\ ?\[ | (\s*\[)+\n\s*[^\s\[,]+,\n
+    | \s*(?=.*\\n)"([^"\\\n]|\\.)*+"\n""",
     re.VERBOSE,
 )
 _ARRAY_OF_ROWS = re.compile(r'\s*\[(?=\s*(\{|"[^"]{26}|\[\s*\[))')
@@ -32,14 +33,12 @@ def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tup
     """Each row's number and its fields. See `rows.Table` for the arguments."""
     found = _json_values(source) if source.records is None else enumerate(source.records, 1)
     first = list(itertools.islice(found, 2))
-    if len(first) == 1 and source.records is None:  # One document may hold all the rows.
-        line, document = first[0]
-        _flat(source, line, document)  # Refuses deep nesting.
-        if (rows := _unwrapped(source, document, is_heading, values)) is not None:
-            first, source.unit = list(enumerate(rows, 1)), "record"
+    is_document = len(first) == 1 and source.records is None  # It may hold all the rows.
+    if is_document and (rows := _unwrapped(source, first[0][1], is_heading, values)) is not None:
+        first, source.unit = list(enumerate(rows, 1)), "record"
     for line, record in itertools.chain(first, found):
         is_list = isinstance(record, list) and not cells.is_one_board(record)
-        if is_list and any(values(str(item)) for item in record if not isinstance(item, list)):
+        if is_list and any(values(repr(item).replace("'", "")) for item in record):
             record = {str(number): item for number, item in enumerate(record, 1)}
         yield line, with_runs_joined(_flat(source, line, record))
 
@@ -65,9 +64,9 @@ def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0)
     if depth > MAX_DEPTH:
         raise source.error(line, _TOO_DEEP)
     if isinstance(value, dict):
-        if "role" in value and "content" in value:  # A message of a chat.
-            value = {value["role"] if isinstance(value["role"], str) else "role": value["content"]}
-        fields: dict[str, Any] = {}
+        if _is_message(value):
+            value = {str(value["role"]): value["content"]}
+        fields: dict[str, Any] = {} if value else {path or "1": None}
         for key, item in value.items():
             key = f"{path}.{key}" if path else key
             is_plain = isinstance(item, str)
@@ -75,53 +74,43 @@ def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0)
         return fields
     if not isinstance(value, list) or not {list, dict} & set(map(type, value)):
         return {path or "1": value}
-    items = [_flat(source, line, item, path, depth + 1) for item in value]
-    keys = dict.fromkeys(key for item in items for key, each in item.items() if each is not None)
-    if not any(isinstance(item, dict) and "role" in item for item in value):
-        return {key: [item.get(key) for item in items] for key in keys}
-    return {key: each for item in items for key, each in item.items()}  # Each role's last message.
+    items = [{} if item is None else _flat(source, line, item, path, depth + 1) for item in value]
+    last = {key: each for item in items for key, each in item.items()}
+    is_chat = all(map(_is_message, value))  # Then the last message of each role counts.
+    return last if is_chat else {key: [item.get(key) for item in items] for key in last}
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, dict) and "role" in value and "content" in value
 
 
 def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Callable) -> Any:
     """The rows in a document, in any of the layouts of pandas; None if it is a row itself."""
-
-    def is_data(value: Any) -> bool:
-        if isinstance(value, dict):
-            return any(is_heading(key) or is_data(item) for key, item in value.items())
-        return cells.is_one_board(value) or bool(values(str(value)))
-
+    flat = _flat(source, 1, document)
     if not isinstance(document, dict):
         return document if isinstance(document, list) and not cells.is_one_board(document) else None
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         names, rows = list(map(str, document["columns"])), document["data"]
         return [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in rows]
     parts = list(document.values())
-    if parts and all(map(str.isdecimal, document)):
-        return parts
-    if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
-        if not any(map(str.isdecimal, parts[0])) and any(map(is_heading, parts[0])):
-            if not all(isinstance(item, list) for item in parts[0].values()):
-                return parts  # A row under each key.
-        elif any(map(is_heading, document)) or all(map(str.isdecimal, parts[0])):
-            return [{key: part[row] for key, part in document.items()} for row in parts[0]]
-    tables, columns = dict[str, list](), dict[str, list]()
-    for key, part in document.items():
-        if isinstance(part, dict) and (rows := _unwrapped(source, part, is_heading, values)):
-            tables[key] = rows
-        elif not isinstance(part, list) or cells.is_one_board(part):
-            if is_heading(key) and is_data(part):
-                return None
-        elif part and (is_heading(key) or any(map(is_data, part[:100]))):
-            (tables if any(isinstance(item, dict) for item in part) else columns)[key] = part
-    tables = {key: rows for key, rows in tables.items() if any(map(is_data, rows[:100]))}
-    if len(tables) + len(set(map(len, columns.values()))) > 1:
-        listed = ", ".join([*tables, *columns][:8])
+    are_alike = all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts)
+    if are_alike and any(map(is_heading, document)) and not any(map(is_heading, parts[0])):
+        return [{key: part[row] for key, part in document.items()} for row in parts[0]]
+    if parts[1:] and (are_alike or all(map(str.isdecimal, document))):
+        return parts  # A row under each key.
+    lists = {k: v for k, v in flat.items() if isinstance(v, list) and not cells.is_one_board(v)}
+    data = [key for key, value in flat.items() if values(repr(value)[:100_000])]
+    found = [key for key in data or filter(is_heading, flat) if key in lists]
+    if not found or any(is_heading(key) and "." not in key for key in set(data) - set(lists)):
+        return None
+    count, prefix = len(lists[found[0]]), found[0][: found[0].rfind(".") + 1]
+    if any(len(lists[key]) != count for key in found):
+        listed = ", ".join(found[:8])
         raise source.error(1, f"there are several lists of rows ({listed}); keep one in a file")
-    if not columns:
-        return next(iter(tables.values()), None)
-    count = len(next(iter(columns.values())))
-    columns |= {k: v for k, v in document.items() if isinstance(v, list) and len(v) == count}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    while not all(key.startswith(prefix) for key in found):
+        prefix = prefix[: prefix.rfind(".", 0, -1) + 1]
+    columns = {k.removeprefix(prefix): v for k, v in flat.items() if isinstance(v, list)}
+    return [{k: v[row] for k, v in columns.items() if len(v) == count} for row in range(count)]
 
 
 def _json_values(source: Source) -> Iterator[tuple[int, Any]]:

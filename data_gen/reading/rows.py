@@ -133,7 +133,9 @@ class Table:
         counts = collections.Counter(names)
         for n, name in enumerate(names, 1):
             if not name or counts[name] > 1:  # Each column needs a key of its own.
-                names[n - 1] = f"{name} ({n})" if name or str(n) in counts else str(n)
+                names[n - 1] = (
+                    f"{name} ({n})" if name or any(map(str.isdecimal, counts)) else str(n)
+                )
         self.header = names
         self._start = titles[-1].number + 1 if titles else 0
         # A title may come again, as in joined files or in "Puzzle 1", "Puzzle 2".

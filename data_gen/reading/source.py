@@ -75,7 +75,8 @@ class Source:
         chunks = self._read(stream, _UNPACKERS.get(suffix))
         while not self.head and (chunk := next(chunks, None)):
             self.first_chunk, self.chunks = chunk, itertools.chain([chunk], chunks)
-            content = (line for line in chunk.lines() if not is_ignored(line.text))
+            lines = () if chunk.data.isspace() else chunk.lines()
+            content = (line for line in lines if not is_ignored(line.text))
             self.head = [
                 Line(number, text[:_HEAD_LINE_CHARACTERS])
                 for number, text in itertools.islice(content, HEAD_LINES)

@@ -15,12 +15,12 @@ from rmdc.data_gen.reading.source import HEAD_LINES, Source, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 
-# Names that settle the choice, and words in the name of a column that holds no boards.
-_SURE = re.compile(
-    "pred(iction|icted( solution)?)?|model (output|answer)|response|completion|generation|guess?e?"
+# The last word in the name of a column that holds no boards. `rmdc solve` writes the first four.
+_BOOKKEEPING = re.compile(
+    "(.* )?(statu|solver|step|file|id|index|hash|source|split|level|difficulty|rating|clue|error)"
+    "|score|model name"
 )
-_BOOKKEEPING = {"id", "index", "name", "source", "split", "level", "difficulty", "rating", "clue"}
-_BOOKKEEPING |= {"statu", "solver", "step", "file"}  # As `rmdc solve` writes.
+_NUMBER = re.compile("[0-9.]+")
 
 
 class Predictions(NamedTuple):
@@ -58,7 +58,7 @@ def read(
             counts = f"{len(row)} fields under {len(table.header)} headings"
             raise source.error(line, f"{counts}; quote any field with {table.delimiter!r} in it")
     sample = rows[:: max(len(rows) // HEAD_LINES, 1)]
-    problem = problem or columns.likeliest(sample, None)[0]
+    problem = problem or columns.likeliest(sample[::10] + sample[:9], None)[0]
     asked, answered = _columns(table, rows, sample, problem, column, test_set is None)
     puzzles = None
     if asked is not None:
@@ -131,23 +131,21 @@ def _columns(
     """The puzzles' column, if there is one, and the predictions'."""
     name, keys = table.source.name, columns.keys(rows)
     listed = f"its columns: {', '.join(keys[:50])}"
-    chosen = [key for key in keys if key.lower() == (column or "").lower() != ""]
-    chosen += [key for number, key in enumerate(keys, 1) if str(number) == column]
+    wanted = (column or "").lower()
+    chosen = [key for key in keys if key.lower() == wanted]
+    chosen = chosen or [key for key in keys if key.lower().startswith(f"{wanted}.")]
+    chosen = chosen or [key for number, key in enumerate(keys, 1) if str(number) == wanted]
     if column is not None and not chosen:
         raise InputError(f"{name} has no column {column!r}; {listed}")
-    others = [k for k in keys if k not in chosen[:1] and columns.role(k) in ("puzzle", None)]
+    others = [key for key in keys if key not in chosen and columns.role(key) in ("puzzle", None)]
     words = {key: columns.boards(sample, key, problem) for key in others}
-    asked = columns.puzzles(table.source, words, problem)
-    if asked and not needs_puzzles and len(keys) == 1:
-        asked = None  # These are predictions with blanks.
-    damaged = [key for key in others if columns.kind(words[key], problem) == "damaged"]
-    unsound = [*filter(columns.role, others), *damaged, None]  # Reading one names its fault.
-    if needs_puzzles and not (asked := asked or unsound[0]):
-        raise InputError(f"{name} has no column of puzzles, so give --puzzles; {listed}")
-    if not chosen:
-        # A prompt, or a second copy of the puzzle, is no prediction.
-        copies = [k for k in words if columns.role(k) and words[k] == words.get(asked or "")]
-        rest = [key for key in keys if key not in (asked, *copies)]
+    asked = columns.puzzles(table.source, words, problem) if needs_puzzles or keys[1:] else None
+    if needs_puzzles and asked is None:  # Reading a column of damaged puzzles names the fault.
+        damaged = (key for key in others if columns.kind(words[key], problem) == "damaged")
+        if not (asked := next(filter(columns.role, others), None) or next(damaged, None)):
+            raise InputError(f"{name} has no column of puzzles, so give --puzzles; {listed}")
+    if len(chosen) != 1:
+        rest = [key for key in chosen or keys if key != asked]
         chosen = _candidates(rest, sample, problem, bool(table.header))
         if len(chosen) != 1 or columns.role(chosen[0]) == "key":
             doubt = f"cannot tell which column of {name} holds the predictions"
@@ -157,33 +155,30 @@ def _columns(
 
 def _candidates(keys: list[str], rows: Sequence[Row], problem: Problem, has_header: bool) -> list:
     """The columns that may hold the predictions. One that failed in every row is among them."""
-    texts = {key: [str(row.fields.get(key) or "") for row in rows] for key in keys}
-    roles = {key: columns.role(key) for key in keys}
-    has_key = {"key", "solution"} & set(roles.values())
-    roles |= {key: "prediction" for key in keys if roles[key] == "output" and has_key}
-    tried = [
-        key
-        for key in keys
-        if any(sum(map(str.isdigit, text)) * 2 >= problem.cells for text in texts[key])
-        and _BOOKKEEPING.isdisjoint(columns.name_words(key)[-1:])
-    ]
-    sure = [key for key in keys if _SURE.fullmatch(" ".join(columns.name_words(key)))]
-    rivals = [key for key in keys if key in sure or key in tried]
-    rivals = [key for key in rivals if roles[key] not in ("key", "solution")]
-    if len(sure) == 1 and sure[0] in tried:
-        return sure
-    if len(rivals) == 1 and roles[rivals[0]] == "prediction":
-        named = [k for k in keys if roles[k] == "prediction" and not any(texts[k])]
-        return list({*rivals, *named})  # Beside failures, `model_solution` may well be the key.
+    names = {key: " ".join(columns.name_words(key.rpartition(".")[2])) for key in keys}
+    roles = {key: columns.role(key) for key in keys if not _BOOKKEEPING.fullmatch(names[key])}
+    texts = {key: {str(row.fields.get(key) or "") for row in rows} - {""} for key in roles}
+    digits = {key: [sum(map(str.isdigit, text)) for text in texts[key]] for key in roles}
+    tried = [key for key in roles if max(digits[key], default=0) * 2 >= problem.cells]
+    numbers = [key for key in roles if texts[key] and all(map(_NUMBER.fullmatch, texts[key]))]
+    keyed = [key for key in roles if roles[key] in ("key", "solution")]
+    rest = [key for key in roles if key not in keyed and (texts[key] or roles[key] or not keyed)]
 
-    def is_bookkeeping(key: str) -> bool:
-        if key.isdecimal() or not any(roles[each] for each in tried):
-            is_number = all(re.fullmatch(r"[0-9.]{1,7}", text) for text in texts[key])
-            if is_number or (key.isdecimal() and has_header and not any(texts[key])):
-                return True
-        return not _BOOKKEEPING.isdisjoint(columns.name_words(key)[-1:])
-
-    return [key for key in keys if key in tried or not is_bookkeeping(key)]
+    exact = [key for key in roles if names[key] in ("prediction", "predicted", "pred")]
+    if exact and (set(exact) & set(tried) or set(tried) <= set(keyed)):
+        return exact
+    if any(roles[key] == "prediction" for key in tried):
+        # Its rivals hold boards, or nothing, or are named as predictions and hold some text.
+        named = [key for key in rest if columns.role(names[key]) == "prediction"]
+        named = [key for key in named if key not in numbers and names[key] != "model"]
+        rivals = [key for key in rest if roles[key] != "puzzle"]
+        return [key for key in rivals if key in tried + named or not (texts[key] or "." in key)]
+    # Only a number can be ruled out, and beside a likely answer key only one that has no name.
+    is_keyed = any(map(roles.get, tried))
+    found = [k for k in roles if k in tried or k not in numbers or (is_keyed and names[k])]
+    found = [key for key in found if texts[key] or not (has_header and key.isdecimal())]
+    unkeyed = [key for key in found if key not in keyed]
+    return unkeyed if [roles[key] for key in unkeyed] == ["output"] else found
 
 
 def _matched(

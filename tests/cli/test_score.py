@@ -294,13 +294,28 @@ def test_results_as_programs_save_them(score, form):
     assert column("puzzle") == list(map(line, PUZZLES))
 
 
-@pytest.mark.parametrize("write", [json_lines, as_csv])
-@pytest.mark.parametrize("key", ["solution", "answer", "expected_output", "output", "label", "y"])
-@pytest.mark.parametrize("name", ["prediction", "llm_output", "mine"])
+@pytest.mark.parametrize("write", [json_lines, as_csv, lambda rows: json.dumps({"rows": rows})])
+@pytest.mark.parametrize("key", ["solution", "expected_output", "output", "completion", "y"])
+@pytest.mark.parametrize("name", ["prediction", "llm_output"])
 @pytest.mark.parametrize("failure", [None, "error", RIGHT[:30], RIGHT[:72]])
 def test_failed_predictions_never_give_way_to_the_key(score, write, key, name, failure):
     found = score(write(results(puzzle=asked, **{key: right, name: lambda p, s: failure})))
     assert "give --column" in found if isinstance(found, str) else found["board_accuracy"] == (0, 3)
+
+
+@pytest.mark.parametrize("key", ["solution", "output", "completion", "final_board", "y"])
+def test_an_empty_column_of_any_name_may_hold_the_predictions(score, key):
+    text = json_lines(results(puzzle=asked, **{key: right}, mine=lambda p, s: None))
+    assert "give --column" in score(text)
+
+
+def test_a_nested_column_is_named_by_its_path(score):
+    text = json_lines(
+        results(puzzle=asked, a=lambda p, s: [{"text": line(s), "score": 1}], b=asked)
+    )
+    assert "its columns: puzzle, a.text, a.score, b" in score(text, "--column=c")
+    assert score(text, "--column=a.text")["board_accuracy"] == (3, 3)
+    assert score(text, "--column=a")["board_accuracy"] == (3, 3)
 
 
 def test_a_partly_solved_board_is_not_taken_for_the_puzzle(score):
