@@ -20,7 +20,7 @@ _BOOKKEEPING = re.compile(
     "(.* )?(statu|solver|step|file|id|index|hash|source|split|level|difficulty|rating|clue|error)"
     "|score|model name"
 )
-_NUMBER = re.compile("[0-9.]+")
+_NUMBER = re.compile(r"[0-9]{1,7}(\.[0-9]+)?")
 
 
 class Predictions(NamedTuple):

@@ -57,8 +57,8 @@ def graded(given: Predictions) -> Grades:
 def pass_at(k: int, samples: np.ndarray, correct: np.ndarray) -> np.ndarray:
     """For each puzzle, the chance that k distinct samples of it include a right one.
 
-    This is the unbiased estimator 1 - C(n - c, k) / C(n, k) of Chen et al. (2021), "Evaluating
-    Large Language Models Trained on Code". A puzzle with no right sample has 0, however few it has.
+    This is the unbiased estimator 1 - C(n - c, k) / C(n, k), for c right samples among n.
+    A puzzle with no right sample has 0, however few it has.
 
     >>> pass_at(2, np.array([4, 4, 1]), np.array([1, 3, 0])).tolist()
     [0.5, 1.0, 0.0]
