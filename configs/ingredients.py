@@ -8,9 +8,18 @@ The demo, cut to a twentieth of its steps so that the arms separate. docs/paper.
 
 from ml_collections import ConfigDict
 
-from rmdc.configs import sudoku
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.sudoku.settings import Config
 
-_ARMS: dict[str, dict] = {
+_SHORT = {
+    "steps": 400,
+    "model.without": "",
+    "decoder.budget": 256,
+    "eval.size": 200,
+    "eval.splits": ("test",),
+    "eval.untrained_size": 0,
+}
+VARIANTS: dict[str, dict] = {
     "full": {},
     **{
         f"no_{name}": {"model.without": name}
@@ -30,19 +39,11 @@ _ARMS: dict[str, dict] = {
 
 
 def get_config(variant: str = "full") -> ConfigDict:
-    if variant not in _ARMS:
-        raise ValueError(f"the variants are {', '.join(_ARMS)}, got {variant!r}")
-    config = sudoku.get_config()
-    with config.unlocked():
-        config.model.without = ""
-    config.steps, config.decoder.budget = 400, 256
-    config.eval.update(size=200, splits=("test",), untrained_size=0)
-    config.update_from_flattened_dict(_ARMS[variant])
-    return config
+    return config_of(Config, _SHORT, chosen(VARIANTS, variant))
 
 
 def get_sweep() -> dict:
-    return dict(arms=_ARMS, seeds=[0, 1, 2])
+    return dict(arms=VARIANTS, seeds=[0, 1, 2])
 
 
 def get_gates() -> dict:
@@ -52,6 +53,6 @@ def get_gates() -> dict:
             varies=list(changes),
             conditions=[dict(metric="test.board_accuracy", arm="full", versus=arm, at_least=0)],
         )
-        for arm, changes in _ARMS.items()
+        for arm, changes in VARIANTS.items()
         if changes
     }

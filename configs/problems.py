@@ -2,13 +2,13 @@
 
     rmdc train --config=configs/problems.py:jigsaw --workdir=runs/jigsaw
 
-Each variant trains in under two minutes on one core. They solve from 65% (25x25) to 100% of their
-test boards; docs/problems.md has the table.
+The variant is the problem. Each trains in minutes on one core; docs/problems.md has the scores.
 """
 
 from ml_collections import ConfigDict
 
-from rmdc.configs import sudoku
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.sudoku.settings import Config
 
 # Labelling a guess's merit takes searches that only the 9x9 verifier does fast enough.
 _SHARED = {
@@ -23,7 +23,7 @@ _SHARED = {
     "eval.size": 200,
     "eval.untrained_size": 16,
 }
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "sudoku4": {"steps": 2000, "eval.size": 1000},
     "sudoku6": {"eval.size": 1000},
     "sudoku16": {"data.train_size": 200, "train.pool": 4, "eval.size": 50},
@@ -36,8 +36,5 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "latin") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = sudoku.get_config()
-    config.update_from_flattened_dict({**_SHARED, "data.family": variant, **_VARIANTS[variant]})
-    return config
+    own = chosen(VARIANTS, variant)
+    return config_of(Config, _SHARED, {"data.family": variant}, own)

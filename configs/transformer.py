@@ -2,13 +2,14 @@
 
     rmdc train --config=configs/transformer.py --workdir=runs/transformer
 
-small: 6x6 Sudoku. Two minutes on one core, and 97.6% of test boards.
+small: 6x6 Sudoku, in two minutes on one core.
 paper: the published model and settings, about 1e17 FLOP. Shape-checked, but NOT RUN.
 """
 
 from ml_collections import ConfigDict
 
-from rmdc.configs import sudoku
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.sudoku.settings import Config
 
 # A board stays for one step, so the pool is a plain batch that starts from the initial state.
 _PAPER = {
@@ -51,10 +52,8 @@ _SMALL = {
 }
 
 
+VARIANTS = {"small": _SMALL, "paper": {}}
+
+
 def get_config(variant: str = "small") -> ConfigDict:
-    variants = {"small": _SMALL, "paper": {}}
-    if variant not in variants:
-        raise ValueError(f"the variants are {', '.join(variants)}, got {variant!r}")
-    config = sudoku.get_config()
-    config.update_from_flattened_dict(_PAPER | variants[variant])
-    return config
+    return config_of(Config, _PAPER, chosen(VARIANTS, variant))

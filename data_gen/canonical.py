@@ -9,12 +9,12 @@ agree, a search finds the symmetry itself and checks it, so the answer is exact.
 
 import collections
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rmdc.kernels.problem import Problem, box_shape, is_sudoku
+from rmdc.kernels.problem import Problem, box_shape, sudoku
 
 Boards = NDArray[np.uint8]  # [board, cell]
 Hashes = NDArray[np.uint32]
@@ -34,7 +34,7 @@ class _Colours(NamedTuple):
 
 
 def symmetries(problem: Problem) -> str:
-    return "symmetry" if is_sudoku(problem) else "relabelling"
+    return "symmetry" if _is_sudoku(problem) else "relabelling"
 
 
 def overlap(
@@ -43,12 +43,9 @@ def overlap(
     """`others` is read once, in chunks of boards with their line numbers, and is not kept."""
     distinct, inverse = np.unique(boards, axis=0, return_inverse=True)
     lines, is_exact = np.zeros(len(distinct), np.int64), np.zeros(len(distinct), bool)
-    is_plain, side = is_sudoku(problem), problem.values
-    views = [distinct]
-    if is_plain and len(set(box_shape(side))) == 1:
-        views.append(distinct.reshape(-1, side, side).mT.reshape(distinct.shape))
+    is_plain, side = _is_sudoku(problem), problem.values
     waiting = collections.defaultdict(list)
-    for view in views:
+    for view in _transposes(distinct, problem):
         for index, fingerprint in enumerate(fingerprints(view, problem).tolist()):
             waiting[fingerprint].append((index, view[index]))
     index_of = {board.tobytes(): index for index, board in enumerate(distinct)}
@@ -66,17 +63,57 @@ def overlap(
     return Overlap(lines[inverse.ravel()], is_exact[inverse.ravel()])
 
 
-def fingerprints(boards: Boards, problem: Problem) -> Hashes:
-    """Unchanged by every symmetry but transposition."""
+def fingerprints(boards: Boards, problem: Problem) -> NDArray[np.uint64]:
+    """Returns a hash of each board and its rules that no symmetry but transposition changes.
+
+    Weights store these, so their values are a part of that format. Boards with the same fingerprint
+    are images of each other, except for rare and highly regular ones.
+    """
     size, side, found = max(_CHUNK_CELLS // problem.cells, 1), problem.values, []
+    is_plain = _is_sudoku(problem)
     for chunk in np.split(boards, range(size, len(boards), size)):
-        if is_sudoku(problem):
+        if is_plain:
             parts: Iterable[Hashes] = _refined(chunk, _plain(len(chunk), side))
         else:
             names = _mixed(np.arange(1, problem.cells + 1, dtype=np.uint32))
             parts = [_by_value(chunk, np.broadcast_to(names, chunk.shape), side)[:, 1:]]
-        found.append(_summed(_mixed(np.concatenate(list(parts), 1)), 1)[:, 0])
-    return np.concatenate(found)
+        found.append(_widened(np.concatenate(list(parts), 1)).sum(1))
+    return np.concatenate(found) + _rules(problem)
+
+
+def views(boards: Boards, problem: Problem) -> NDArray[np.uint64]:
+    """Returns `[board, view]`: the fingerprints of all of each board's images."""
+    return np.stack([fingerprints(view, problem) for view in _transposes(boards, problem)], 1)
+
+
+def _transposes(boards: Boards, problem: Problem) -> list[Boards]:
+    side = problem.values
+    if _is_sudoku(problem) and len(set(box_shape(side))) == 1:
+        return [boards, boards.reshape(-1, side, side).mT.reshape(boards.shape)]
+    return [boards]
+
+
+def same_rules(first: Problem, second: Problem) -> bool:
+    """Returns whether two problems have the same sizes and groups, in whatever order."""
+    return first is second or np.array_equal(_rules(first), _rules(second))
+
+
+def _is_sudoku(problem: Problem) -> bool:
+    return problem.cells == problem.values**2 and same_rules(problem, sudoku(problem.values))
+
+
+def _rules(problem: Problem) -> NDArray[np.uint64]:
+    """Hashes the groups as a set of sets. Padding hashes to 0, and so adds nothing."""
+    groups = _widened(_widened(problem.groups + 1).sum(-1)).sum(-1, keepdims=True)
+    return _widened(groups + np.uint64(problem.cells << 8 | problem.values))[..., 0]
+
+
+def _widened(words: NDArray[Any]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser."""
+    words = words.astype(np.uint64)
+    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> 31
 
 
 def _mixed(hashes: Hashes) -> Hashes:

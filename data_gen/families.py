@@ -12,7 +12,7 @@ from jaxtyping import Array, UInt8, UInt32
 from rmdc.data_gen import problems, splits
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
 from rmdc.kernels import ops
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import Problem, is_sudoku
 
 Boards = UInt8[Array, "n cells"]
 
@@ -20,6 +20,8 @@ Boards = UInt8[Array, "n cells"]
 REMOVAL_BUDGET = 64
 # Smaller boards have too few essentially different solutions to split: 6x6 Sudoku has 49.
 _SMALLEST_SIDE_FOR_RECTANGLES = 8
+# Those are split by their puzzles too. Still smaller ones have too few of these.
+_SPLIT_BY_PUZZLE = range(5, _SMALLEST_SIDE_FOR_RECTANGLES)
 
 
 class Examples(NamedTuple):
@@ -43,6 +45,7 @@ class Family:
       fingerprint: Solutions with the same fingerprint share a split. With None, the splits are
         independent samples that may overlap: for problems that have only a few solutions.
       budget: The guesses that proving one removal safe may take; None for minimal puzzles.
+      puzzle_fingerprint: If there is one, puzzles with the same value of it share a split too.
     """
 
     name: str
@@ -51,6 +54,20 @@ class Family:
     pose: Callable[[Seeds, Boards, str | None], Examples] | None = None
     fingerprint: Callable[[Boards], UInt32[Array, " n"]] | None = splits.partition_fingerprint
     budget: int | None = REMOVAL_BUDGET
+    puzzle_fingerprint: Callable[[Boards], UInt32[Array, " n"]] | None = None
+
+    @functools.cached_property
+    def split_by_solution(self) -> "Family":
+        """The same family without its `puzzle_fingerprint`."""
+        is_same = self.puzzle_fingerprint is None
+        return self if is_same else dataclasses.replace(self, puzzle_fingerprint=None)
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether no puzzle of one split is a symmetric image of one in another."""
+        if self.fingerprint is splits.partition_fingerprint and is_sudoku(self.problem):
+            return self.puzzle_fingerprint is not None
+        return self.fingerprint is not None
 
     def draw_solutions(self, seeds: Seeds, implementation: str | None = None) -> Boards:
         if self.plant is not None:
@@ -96,6 +113,9 @@ def square_family(name: str, problem: Problem) -> Family:
         problem,
         fingerprint=splits.rectangle_fingerprint if is_large else splits.partition_fingerprint,
         budget=None if problem.values <= 9 else REMOVAL_BUDGET,
+        puzzle_fingerprint=splits.puzzle_fingerprint
+        if problem.values in _SPLIT_BY_PUZZLE
+        else None,
     )
 
 

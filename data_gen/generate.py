@@ -54,7 +54,8 @@ class _Recipe:
 
     @property
     def trial_patience(self) -> int:
-        return max(round(_TRIAL_PATIENCE / self.cost), 16)
+        least = 16 if self.family.puzzle_fingerprint is None else 256  # Nine in ten may be refused.
+        return max(round(_TRIAL_PATIENCE / self.cost), least)
 
 
 def examples(
@@ -181,13 +182,18 @@ def _draw(recipe: _Recipe, patience: int, seed: Seeds, split: Array, indices: Ar
 
     def propose(seeds: Seeds) -> tuple[Examples, Array]:
         drawn = unfiltered(seeds)
-        rating = difficulty.guesses(family.problem, drawn, recipe.min_guesses, implementation)
+        accepted = jnp.ones(len(seeds), bool)
+        if recipe.min_guesses:
+            rating = difficulty.guesses(family.problem, drawn, recipe.min_guesses, implementation)
+            accepted &= rating >= recipe.min_guesses
+        if family.puzzle_fingerprint is not None:
+            accepted &= splits.in_split(family.puzzle_fingerprint(drawn.puzzles), split)
         # Without solutions to draw on, trying again is no use: the blank board reports it.
-        return drawn, (rating >= recipe.min_guesses) | (drawn.solutions == 0).any(-1)
+        return drawn, accepted | (drawn.solutions == 0).any(-1)
 
     # The seed is stirred first, or the next fold could cancel a difference between two seeds.
     seeds = fold_in(fold_in(fold_in(seed, 0), split), indices)
-    if not recipe.min_guesses:
+    if not recipe.min_guesses and family.puzzle_fingerprint is None:
         return unfiltered(fold_in(seeds, 0))
     return first_accepted(propose, seeds, lanes=_lanes(len(seeds)), patience=patience)
 

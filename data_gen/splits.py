@@ -52,3 +52,21 @@ def rectangle_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, "
     line = mix(cell.sum(0, keepdims=True, dtype=jnp.uint32))
     line += mix(cell.sum(1, keepdims=True, dtype=jnp.uint32))
     return mix(cell + line).sum((0, 1), dtype=jnp.uint32)
+
+
+def puzzle_fingerprint(puzzles: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
+    """Hashes a square puzzle by colour refinement of its rows, columns and values.
+
+    Relabelling, reordering rows or columns and transposing all leave it unchanged.
+    """
+    side = math.isqrt(puzzles.shape[-1])
+    holds = puzzles.reshape(-1, side, side, 1) == jnp.arange(1, side + 1)
+
+    def total(words: Array, *axes: int) -> Array:
+        return mix(words.sum(axes, keepdims=True, dtype=jnp.uint32))
+
+    def refined(_: Array, cells: Array) -> Array:
+        alike = total(holds * total(holds * cells, 1, 2), 3)
+        return mix(mix(cells + total(cells, 1) + total(cells, 2)) + alike)
+
+    return total(jax.lax.fori_loop(0, 3, refined, total(holds, 3)), 1, 2).ravel()

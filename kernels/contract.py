@@ -25,9 +25,9 @@ class Solved(NamedTuple):
     guesses: Any  # int32[...]
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= UNLIMITED:
-        raise InputError(f"{name} must be an integer from {least} to {UNLIMITED}, got {value!r}")
+def whole_number(name: str, value: Any, least: int, most: int = UNLIMITED) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be an integer from {least} to {most}, got {value!r}")
     return int(value)
 
 

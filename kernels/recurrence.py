@@ -14,13 +14,10 @@ from jaxtyping import Array, Float, Int8, Int32
 
 from rmdc.kernels import library
 
+TARGET = "rmdc_recur"
 WIDTHS = (16, 32, 64)
+MAX_ONE_HOT = 2**16  # Up to this many entries, the module sums by a one-hot product.
 HEADS, _PADDED_HEADS = 3, 8
-# The order of `Params` in csrc/denoiser/job.h.
-PARAMETER_ORDER = (
-    *("message", "message_bias", "chosen", "group_in", "group_bias", "group_out"),
-    *("rivals", "own", "own_bias", "back", "back_bias", "gate", "scale", "heads", "heads_bias"),
-)
 
 State = Float[Array, "board cell value width"]
 Heads = Float[Array, "board step head cell value"]
@@ -32,7 +29,7 @@ def is_built() -> bool:
     compiled = library.load("denoiser")
     if compiled is None:
         return False
-    for name in ("rmdc_recur", "rmdc_recur_backward"):
+    for name in (TARGET, "rmdc_recur_backward"):
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(compiled[name]), platform="cpu")
     return True
 
@@ -52,6 +49,37 @@ def unroll(
     return _unroll(_flatten(params), table, marks, state, steps, reported)
 
 
+def shapes(width: int) -> dict[str, tuple[int, ...]]:
+    """Returns the shape of each parameter, in the order of `Params` in csrc/denoiser/job.h."""
+    hidden = 2 * width
+    return {
+        "message": (width, width),
+        "message_bias": (width,),
+        "chosen": (width,),
+        "group_in": (width, hidden),
+        "group_bias": (2, hidden),
+        "group_out": (hidden, hidden),
+        "rivals": (width, hidden),
+        "own": (width, hidden),
+        "own_bias": (hidden,),
+        "back": (hidden, width),
+        "back_bias": (width,),
+        "gate": (width,),
+        "scale": (width,),
+        "heads": (width, HEADS),
+        "heads_bias": (HEADS,),
+    }
+
+
+def flops(groups_shape: tuple[int, ...], state_shape: tuple[int, ...]) -> int:
+    """Returns the FLOPs of one application as the module defines it, with every candidate open."""
+    (groups, members), (boards, cells, values, width) = groups_shape[-2:], state_shape
+    products = cells * values * (7 * width + HEADS) + (cells + groups * values) * 6 * width
+    if groups * members * cells <= MAX_ONE_HOT:
+        products += groups * (2 + members) * cells * values
+    return 2 * boards * width * products
+
+
 def _flatten(params: Mapping[str, Array]) -> Float[Array, " parameter"]:
     padding = (0, _PADDED_HEADS - HEADS)
     laid_out = {
@@ -60,7 +88,7 @@ def _flatten(params: Mapping[str, Array]) -> Float[Array, " parameter"]:
         "heads": jnp.pad(params["heads"], ((0, 0), padding)),
         "heads_bias": jnp.pad(params["heads_bias"], padding),
     }
-    return jnp.concatenate([laid_out[name].ravel() for name in PARAMETER_ORDER])
+    return jnp.concatenate([laid_out[name].ravel() for name in shapes(len(params["gate"]))])
 
 
 def _call(name: str, shapes: list[tuple[int, ...]], steps: int, *args: Array) -> list[Array]:
@@ -81,7 +109,7 @@ def _unroll(
 ) -> tuple[State, Heads]:
     boards, cells, values = marks.shape
     shapes = [state.shape, (boards, reported, HEADS, cells, values)]
-    state, heads = _call("rmdc_recur", shapes, steps, flat, table, marks, state)
+    state, heads = _call(TARGET, shapes, steps, flat, table, marks, state)
     return state, heads
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from rmdc.errors import InputError
-from rmdc.evidence import documents
+from rmdc.evidence import documents, protection
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
 from rmdc.training import config as configs
 from rmdc.training import sweep as sweeps
@@ -76,9 +76,11 @@ class Job:
     def status(self, in_slurm: Mapping[str, str] | None = None) -> Status:
         """`in_slurm` has the state of each job that Slurm has not finished with."""
         workdir, slurm_id = self.workdir, self.noted("slurm_id")
-        step = max(workdir.saved_steps(), default=0)
+        extension = workdir.extension(self.config["steps"])
+        is_extending = workdir.seal.exists() and extension.config.exists()
+        step = max((extension if is_extending else workdir).saved_steps(), default=0)
         progress = f"saved step {step:,} of {self.config['steps']:,}"
-        if not workdir.seal.exists() and workdir.is_in_use():
+        if (is_extending or not workdir.seal.exists()) and workdir.is_in_use():
             return Status("running", progress)
         try:
             is_finished = workdirs.is_finished(workdir, self.config)
@@ -116,6 +118,7 @@ def locked(root: Path) -> Iterator[None]:
     """Two launches at once would both start what is missing."""
     if workdirs.Workdir(root).config.exists():
         raise InputError(f"{root} is a single run's folder; give the sweep another --workdir")
+    protection.require_unsealed(root)
     (root / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(root / BOOKKEEPING / "lock", timeout=0)
     try:

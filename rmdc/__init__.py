@@ -12,12 +12,21 @@ from rmdc.errors import InputError
 
 if TYPE_CHECKING:
     from rmdc.boards.answers import Answer, solve
+    from rmdc.boards.model import Model, load
+    from rmdc.experiments.evaluation import evaluate
 
-__all__ = ["Answer", "InputError", "solve"]
+_HOMES = {
+    "Answer": "boards.answers",
+    "solve": "boards.answers",
+    "Model": "boards.model",
+    "load": "boards.model",
+    "evaluate": "experiments.evaluation",
+}
+__all__ = ["Answer", "InputError", "Model", "evaluate", "load", "solve"]
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import rmdc` costs neither NumPy nor JAX."""
-    if name in __all__:
-        return getattr(importlib.import_module("rmdc.boards.answers"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"rmdc.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -172,6 +172,8 @@ class Settings:
           where: What precedes a field's name in an error, such as "train.".
           version: The version of the defaults, unless `section` is a config that names its own.
         """
+        if isinstance(section, cls):
+            return section
         section = _as_dict(section)
         if (version := section.get(VERSION_FIELD, version)) == 1:
             former = {name: field.former for name, field in _declared(cls).items()}

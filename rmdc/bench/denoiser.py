@@ -11,8 +11,10 @@ import numpy as np
 
 from rmdc.bench import Settings
 from rmdc.bench.timing import Contender, Race
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards import denoisers
+from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.boards.marks import OPEN, marks_of
+from rmdc.boards.settings import ModelSettings
 from rmdc.data_gen.generate import generate
 from rmdc.kernels import library
 from rmdc.kernels.problem import SUDOKU
@@ -31,7 +33,7 @@ def races(settings: Settings) -> Iterator[Race]:
     yield _training(settings, boards)
 
 
-def _variants(denoiser: Denoiser) -> list[tuple[str, str, int | None]]:
+def _variants(denoiser: EquivariantDenoiser) -> list[tuple[str, str, int | None]]:
     """Names, implementations and threads. XLA takes every core that the process has."""
     flax = (f"flax {jax.default_backend()}", "flax", None)
     if not denoiser.is_fused:
@@ -42,7 +44,8 @@ def _variants(denoiser: Denoiser) -> list[tuple[str, str, int | None]]:
 
 def _inference(settings: Settings, width: int, boards: int) -> Race:
     """On fresh puzzles, before the decoder has pruned anything: the fused kernel's worst case."""
-    automatic = Denoiser(SUDOKU.cells, SUDOKU.values, "equivariant", width)
+    automatic = denoisers.of(ModelSettings(width=width), SUDOKU)
+    assert isinstance(automatic, EquivariantDenoiser)
     params = automatic.init(jax.random.key(settings.seed))
     marks = marks_of(jnp.asarray(generate("sudoku", settings.seed, "train", boards).puzzles), 9)
     arguments = params, marks, automatic.initial_state(boards)
@@ -113,6 +116,6 @@ def _training(settings: Settings, boards: int) -> Race:
 
     contenders = [
         Contender(name, 1, plain if kind == "flax" else runner(kind), is_right, threads)
-        for name, kind, threads in _variants(Denoiser(81, 9, "equivariant", WIDTHS[0]))
+        for name, kind, threads in _variants(EquivariantDenoiser(81, 9, WIDTHS[0]))
     ]
     return Race(f"training step on {boards} boards", "steps", contenders)

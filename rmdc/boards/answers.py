@@ -45,21 +45,33 @@ def solve(
     colours: int | None = None,
     budget: int | None = None,
     max_guesses: int | None = None,
+    samples: int | None = None,
+    seed: int | None = None,
 ) -> Answer | list[Answer]:
     """Solves one puzzle or many. The keywords are the flags of `rmdc solve`.
 
     Args:
       puzzles: Text in any format that the command reads, a path, a list of strings, or an array
         or nested list of numbers, with 0 for a blank.
+      solver: "auto", "model", "guided" or "exact".
+      weights: A weights file, a work directory or a loaded model. By default, the shipped weights.
+        A file is loaded once, and kept for later calls while it is unchanged.
+      problem: The rules, or their name. By default, Sudoku of the boards' size.
+      regions: A jigsaw's regions.
+      colours: The colours of a DIMACS graph.
+      budget: The network's evaluations for each puzzle.
+      max_guesses: The guesses after which exact search gives a puzzle up.
+      samples: How many different solutions to draw for each puzzle, if it has that many.
+      seed: The seed of those draws.
 
     Returns:
-      An `Answer` for the text or the array of one puzzle. A list of them, in order, for a file
-      and for any collection of puzzles.
+      An `Answer` for the text or the array of one puzzle. A list of them, in order, for a file,
+      for any collection of puzzles, and with `samples`.
 
     Raises:
       InputError: If the input cannot be read. A puzzle with no solution is not an error.
     """
-    run = Solver(solver, weights, budget, max_guesses)
+    run = Solver(solver, weights, budget, max_guesses, samples, seed)
     batches, is_single = _read(puzzles, reading.chosen_problem(problem, regions, colours), colours)
     answers = []
     for batch, verdicts in run.stream(batches):
@@ -70,7 +82,7 @@ def solve(
                     symbols.to_text(board), text, STATUSES[status], SOLVERS[found_by], int(steps)
                 )
             )
-    return answers[0] if is_single and len(answers) == 1 else answers
+    return answers[0] if is_single and len(answers) == 1 and samples is None else answers
 
 
 def _read(

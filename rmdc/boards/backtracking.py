@@ -13,10 +13,11 @@ from jaxtyping import Array, Bool, Float, Int16, Int32, UInt32
 
 from rmdc.boards.decoders import Decision
 from rmdc.boards.marks import CHOSEN, EXCLUDED, OPEN, Beliefs, Marks, select
+from rmdc.boards.settings import BacktrackingSettings, GuessSettings
 
 ROOT = 1  # The depth before any guess. Clues are at level 0, so no retreat reaches them.
 CYCLE = 4  # Restarts after which caution starts again from nothing.
-STUBBORN = 256  # Applications after which that cycle grows by one.
+CYCLE_GROWTH = 256  # Applications after which that cycle grows by one.
 
 
 class Trail(NamedTuple):
@@ -28,29 +29,22 @@ class Trail(NamedTuple):
     restarts: Int32[Array, ""]
 
 
-class GuessWeights(NamedTuple):
-    """A good guess settles much, is in a cell with few options, and is likely yet not certain."""
-
-    merit: float
-    options: float
-    doubt: float
-
-    def scores(
-        self, beliefs: Beliefs, is_open: Bool[Array, "*batch cell value"]
-    ) -> Float[Array, "*batch cell value"]:
-        log_p = jax.nn.log_softmax(beliefs.logits)
-        learned = self.merit * beliefs.merit + log_p + self.doubt * jnp.log1p(1e-6 - jnp.exp(log_p))
-        return learned - self.options * is_open.sum(-1, keepdims=True)
+def guess_scores(
+    weights: GuessSettings, beliefs: Beliefs, is_open: Bool[Array, "*batch cell value"]
+) -> Float[Array, "*batch cell value"]:
+    """Returns how good each candidate is as a guess."""
+    log_p = jax.nn.log_softmax(beliefs.logits)
+    doubt = jnp.log1p(1e-6 - jnp.exp(log_p))
+    learned = weights.merit * beliefs.merit + log_p + weights.doubt * doubt
+    return learned - weights.options * is_open.sum(-1, keepdims=True)
 
 
 @dataclasses.dataclass(frozen=True)
 class Backtracking:
-    prune: float  # A candidate less likely than this is excluded.
-    stall: float  # The network has stalled if its entropy fell by fewer nats than this.
-    conflict: float  # It retreats when the conflict logit is above this.
-    guess: GuessWeights
-    noise: float  # The scale of the Gumbel noise on a guess's score.
-    caution: float  # Each restart makes pruning and retreating this many nats harder.
+    """A decoder. Without a conflict head, it retreats only when it has no choice left."""
+
+    backtracking: BacktrackingSettings = BacktrackingSettings()  # noqa: RUF009 (it is frozen)
+    guess: GuessSettings = GuessSettings()  # noqa: RUF009
 
     def start(self, clues: Marks) -> Trail:
         levels = jnp.zeros(clues.shape, jnp.int16)
@@ -59,12 +53,12 @@ class Backtracking:
     def decide(
         self, marks: Marks, trail: Trail, beliefs: Beliefs, spent: Int32[Array, ""]
     ) -> Decision:
-        # Caution goes round, because it slows the search. The network can be very sure and wrong,
-        # so for a puzzle that resists, each round prunes less and guesses more freely than before.
-        stubbornness = spent // STUBBORN
-        prune = jnp.log(self.prune) - self.caution * (trail.restarts % (CYCLE + stubbornness))
-        conflict = self.conflict + self.caution * (trail.restarts % CYCLE)
-        noise = self.noise * (1 + jnp.minimum(stubbornness, trail.restarts))
+        # Caution slows the search, so it is reset after a cycle of restarts. The network can be
+        # sure and wrong, so the longer a puzzle resists, the more cautious a cycle gets.
+        settings, age = self.backtracking, spent // CYCLE_GROWTH
+        prune = jnp.log(settings.prune) - settings.caution * (trail.restarts % (CYCLE + age))
+        conflict = settings.conflict + settings.caution * (trail.restarts % CYCLE)
+        noise = settings.noise * (1 + jnp.minimum(age, trail.restarts))
         log_p = jax.nn.log_softmax(beliefs.logits)
         p = jnp.exp(log_p)
         entropy = -(p * log_p).sum()
@@ -74,9 +68,9 @@ class Backtracking:
         is_open = pruned[0] == OPEN
         is_choice = is_open & (is_open.sum(-1, keepdims=True) > 1)
 
-        score = self.guess.scores(beliefs, is_open) + noise * _gumbel(marks, spent)
+        score = guess_scores(self.guess, beliefs, is_open) + noise * _gumbel(marks, spent)
         guessed = _guess(*pruned, jnp.where(is_choice, score, -jnp.inf))
-        onward, onward_trail = select(trail.entropy - entropy < self.stall, guessed, pruned)
+        onward, onward_trail = select(trail.entropy - entropy < settings.stall, guessed, pruned)
 
         # With no choice left, the board that has just failed the check is the only one.
         retreats = (beliefs.conflict() > conflict) | ~is_choice.any()

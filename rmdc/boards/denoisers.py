@@ -1,25 +1,42 @@
-"""Puts either network behind the one interface that objectives and decoders use."""
+"""Puts any board network behind the one interface that objectives and decoders use.
 
+A *board network* is a Flax module that works on one board, with three methods:
+
+- `initial_state()` returns arrays: the state before the first application. It has no parameters.
+- `embed(marks, groups)` returns what every application is given. `marks` is `int8[cell, value]`,
+  with 0 for an open candidate, 1 for a chosen one and 2 for an excluded one. `groups` is
+  `int32[group, member]`, padded with -1.
+- `step(state, given)` applies the network once. It returns the new state, and heads of shape
+  `[head, cell, value]`. The first head is the values' logits. A second, if there is one, is the
+  logit that a candidate is in conflict, and a third is its merit as a guess.
+
+If it has the fields `cells`, `values` or `dtype`, they are filled in. Its other fields are settings
+of the config's `model` section.
+"""
+
+import abc
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Marks, obeying
-from rmdc.boards.recurrence import Groups
+from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Groups, Marks, obeying
+from rmdc.boards.settings import ModelSettings
 from rmdc.errors import InputError
 from rmdc.kernels import recurrence as fused
+from rmdc.kernels.problem import Problem
+from rmdc.settings import setting
 
 if TYPE_CHECKING:
     import flax.linen as nn
 
 Params = dict[str, Any]
-# The equivariant heads read a state of unit size, and sure beliefs need larger logits than that.
-HEAD_GAIN = 3.0
+Heads = Float[Array, "board step head cell value"]
+
 # Few candidates are in conflict, so an untrained network starts by saying so.
 CONFLICT_OFFSET = 4.0
 # Ablations that hold one parameter constant, and so can still use the fused kernel.
@@ -28,95 +45,167 @@ INGREDIENTS = (*_HELD, "squares", "logs")
 
 
 @dataclasses.dataclass(frozen=True)
-class Denoiser:
-    """A config's `model` section, for boards of `cells` x `values`."""
+class Denoiser(abc.ABC):
+    """A network for batches of boards of `cells` x `values`."""
 
     cells: int
     values: int
-    name: str
-    width: int
-    heads: int = 4  # The transformer's attention heads.
-    dtype: str = "auto"  # Of matrix products: float32 on a CPU, bfloat16 on accelerators.
-    implementation: str = "auto"  # "flax", or "native" for the fused kernel.
-    without: str = ""  # An ingredient that the equivariant block leaves out.
+
+    gain: ClassVar[float] = 1.0  # The logits and the conflicts are the heads times this.
+
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray) -> Params:
+        """Returns untrained parameters."""
+
+    @abc.abstractmethod
+    def initial_state(self, boards: int) -> PyTree:
+        """Returns the state of that many boards before the first application."""
+
+    @abc.abstractmethod
+    def unroll(
+        self,
+        params: Mapping[str, Any],
+        groups: Groups,
+        marks: Marks,
+        state: PyTree,
+        steps: int,
+        reported: int,
+    ) -> tuple[PyTree, Heads]:
+        """Applies the network `steps` times, and returns the heads of the last `reported`."""
+
+    @property
+    def head_count(self) -> int:
+        """1 for logits alone, 2 with a conflict head, and 3 with a merit head too."""
+        return 3
+
+    @property
+    def cpu_batch_size(self) -> int:
+        """How many boards are best decoded side by side on a CPU."""
+        return 4
+
+    def shapes(self) -> Params:
+        """Returns the shapes that the parameters must have."""
+        return jax.eval_shape(self.init, jax.random.key(0))
+
+    def bind(self, params: Mapping[str, Any]) -> Denoise:
+        """Returns the network as a function, whose beliefs obey the marks."""
+
+        def denoise(
+            groups: Groups, marks: Marks, state: PyTree, steps: int, reported: int
+        ) -> tuple[PyTree, Beliefs]:
+            state, heads = self.unroll(params, groups, marks, state, steps, reported)
+            marks, count = marks[:, None], heads.shape[2]
+            alarms = self.gain * heads[:, :, 1] - CONFLICT_OFFSET if count > 1 else IMPOSSIBLE
+            logits = obeying(marks, self.gain * heads[:, :, 0])
+            conflicts = jnp.broadcast_to(jnp.where(marks == OPEN, alarms, IMPOSSIBLE), logits.shape)
+            merit = heads[:, :, 2] if count > 2 else jnp.zeros_like(logits)
+            return state, Beliefs(logits, conflicts, merit)
+
+        return denoise
+
+
+@dataclasses.dataclass(frozen=True)
+class FlaxDenoiser(Denoiser):
+    """Any board network. `groups_shape` is that of one board's groups."""
+
+    module: "nn.Module"
+    groups_shape: tuple[int, ...] = (1, 1)
+
+    def init(self, key: PRNGKeyArray) -> Params:
+        return jax.jit(self._initialised)(key)[1].get("params", {})
+
+    def initial_state(self, boards: int) -> PyTree:
+        one = self.module.initial_state()
+        return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (boards, *jnp.shape(leaf))), one)
+
+    def unroll(
+        self,
+        params: Mapping[str, Any],
+        groups: Groups,
+        marks: Marks,
+        state: PyTree,
+        steps: int,
+        reported: int,
+    ) -> tuple[PyTree, Heads]:
+        apply = functools.partial(self.module.apply, {"params": params})
+
+        def step(given: Any, state: PyTree, _: None) -> tuple[PyTree, Array]:
+            new, heads = apply(state, given, method="step")
+            # A state that is carried for thousands of steps keeps its type, whatever `dtype` is.
+            return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state), jnp.float32(heads)
+
+        def one_board(groups: Groups, marks: Marks, state: PyTree) -> tuple[PyTree, Array]:
+            given = apply(marks, groups, method="embed")
+            # Recomputing the block in the backward pass is faster than storing its insides.
+            block = jax.checkpoint(functools.partial(step, given))
+            state, heads = jax.lax.scan(block, state, length=steps)
+            return state, heads[steps - reported :]
+
+        return jax.vmap(one_board, (0 if groups.ndim == 3 else None, 0, 0))(groups, marks, state)
+
+    @functools.cached_property
+    def head_count(self) -> int:
+        (_, heads), _ = jax.eval_shape(self._initialised, jax.random.key(0))
+        if heads.shape[1:] != (self.cells, self.values) or not 1 <= heads.shape[0] <= 3:
+            raise InputError(
+                f"{type(self.module).__name__}.step must return heads of shape "
+                f"[1 to 3, {self.cells}, {self.values}], got {list(heads.shape)}"
+            )
+        return heads.shape[0]
+
+    def _initialised(self, key: PRNGKeyArray) -> Any:
+        marks, groups = (
+            jnp.zeros((self.cells, self.values), jnp.int8),
+            jnp.zeros(self.groups_shape, int),
+        )
+
+        def once(net: Any) -> Any:
+            return net.step(net.initial_state(), net.embed(marks, groups))
+
+        return self.module.init_with_output(key, method=once)
+
+
+@dataclasses.dataclass(frozen=True)
+class EquivariantDenoiser(Denoiser):
+    """`rmdc.nets.equivariant`, through the fused kernel where it can. That needs no Flax."""
+
+    width: int = 16
+    dtype: Any = jnp.float32
+    implementation: str = "auto"
+    without: str = setting("", "An ingredient to leave out.", choices=("", *INGREDIENTS))
+
+    # The heads read a state of unit size, and sure beliefs need larger logits than that.
+    gain: ClassVar[float] = 3.0
 
     def __post_init__(self) -> None:
-        for field, choices in {
-            "name": ("equivariant", "transformer"),
-            "dtype": ("auto", "float32", "bfloat16"),
-            "implementation": ("auto", "flax", "native"),
-        }.items():
-            if (value := getattr(self, field)) not in choices:
-                raise InputError(f"model.{field} is one of {', '.join(choices)}, got {value!r}")
-        if self.without and (self.name != "equivariant" or self.without not in INGREDIENTS):
-            raise InputError(
-                f"model.without is one of the equivariant model's {', '.join(INGREDIENTS)}; "
-                f"got {self.without!r}"
-            )
-        if self.width < 1 or (self.name == "transformer" and self.width % max(self.heads, 1)):
-            raise InputError(f"model.width={self.width} must be a positive multiple of its heads")
         if self.implementation == "native" and not self._can_fuse:
             raise InputError(
-                "model.implementation=native needs the compiled kernel, a CPU, float32 and the "
-                f"equivariant model at a width in {fused.WIDTHS}"
+                "model.implementation=native needs the compiled kernel, a CPU, float32 and a "
+                f"width in {fused.WIDTHS}"
             )
 
     @property
     def is_fused(self) -> bool:
+        """Whether the fused kernel runs the network."""
         if self.implementation == "auto":
             return self._can_fuse and jax.device_count() == 1
         return self.implementation == "native"
 
-    def initial_state(self, boards: int) -> Float[Array, "board cell ... width"]:
-        per_cell = (self.values,) if self.name == "equivariant" else ()
-        return jnp.zeros((boards, self.cells, *per_cell, self.width))
+    @property
+    def cpu_batch_size(self) -> int:
+        return 16 if self.is_fused else 4
 
     def init(self, key: PRNGKeyArray) -> Params:
-        marks = jnp.zeros((self.cells, self.values), jnp.int8)
+        return self._in_flax.init(key)
 
-        def once(net: Any) -> Any:
-            return net.step(self.initial_state(1)[0], net.embed(marks, jnp.zeros((1, 1), int)))
+    def initial_state(self, boards: int) -> Float[Array, "board cell value width"]:
+        return jnp.zeros((boards, self.cells, self.values, self.width))
 
-        return jax.jit(functools.partial(self._module.init, method=once))(key)["params"]
+    def shapes(self) -> Params:
+        shapes = fused.shapes(self.width)
+        return {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in shapes.items()}
 
-    def bind(self, params: Mapping[str, Any]) -> Denoise:
-        unroll = fused.unroll if self.is_fused else self._unroll_module
-        if self.without in _HELD:
-            name, value = _HELD[self.without]
-            params = {**params, name: jnp.full_like(params[name], value)}
-
-        def denoise(
-            groups: Groups, marks: Marks, state: Array, steps: int, reported: int
-        ) -> tuple[Array, Beliefs]:
-            state, heads = unroll(params, groups, marks, state, steps, reported)
-            return state, self._beliefs(marks[:, None], heads)
-
-        return denoise
-
-    @property
-    def _dtype(self) -> str:
-        if self.dtype != "auto":
-            return self.dtype
-        return "float32" if jax.default_backend() == "cpu" else "bfloat16"
-
-    @property
-    def _can_fuse(self) -> bool:
-        is_covered = self.name == "equivariant" and self.width in fused.WIDTHS
-        is_covered &= self.without in ("", *_HELD)
-        is_plain_cpu = jax.default_backend() == "cpu" and self._dtype == "float32"
-        return is_covered and is_plain_cpu and fused.is_built()
-
-    @property
-    def _module(self) -> "nn.Module":
-        # Importing Flax takes longer than the fused kernel needs to solve a puzzle.
-        from rmdc.nets.equivariant import Equivariant
-        from rmdc.nets.transformer import Transformer
-
-        if self.name == "equivariant":
-            return Equivariant(self.width, jnp.dtype(self._dtype), self.without)
-        return Transformer(self.cells, self.values, self.width, self.heads, jnp.dtype(self._dtype))
-
-    def _unroll_module(
+    def unroll(
         self,
         params: Mapping[str, Any],
         groups: Groups,
@@ -124,23 +213,34 @@ class Denoiser:
         state: Array,
         steps: int,
         reported: int,
-    ) -> tuple[Array, Array]:
-        apply = functools.partial(self._module.apply, {"params": params})
+    ) -> tuple[Array, Heads]:
+        if self.without in _HELD:
+            name, value = _HELD[self.without]
+            params = {**params, name: jnp.full_like(params[name], value)}
+        unroll = fused.unroll if self.is_fused else self._in_flax.unroll
+        return unroll(params, groups, marks, state, steps, reported)
 
-        def one_board(groups: Groups, marks: Marks, state: Array) -> tuple[Array, Array]:
-            given = apply(marks, groups, method="embed")
-            # Recomputing the block in the backward pass is faster than storing its insides.
-            block = jax.checkpoint(lambda state, _: apply(state, given, method="step"))
-            state, heads = jax.lax.scan(block, state, length=steps)
-            return state, heads[steps - reported :]
+    @property
+    def _can_fuse(self) -> bool:
+        is_covered = self.width in fused.WIDTHS and self.without in ("", *_HELD)
+        is_plain_cpu = jax.default_backend() == "cpu" and self.dtype == jnp.float32
+        return is_covered and is_plain_cpu and fused.is_built()
 
-        return jax.vmap(one_board, (0 if groups.ndim == 3 else None, 0, 0))(groups, marks, state)
+    @property
+    def _in_flax(self) -> FlaxDenoiser:
+        from rmdc.nets.equivariant import Equivariant
 
-    def _beliefs(self, marks: Marks, heads: Float[Array, "board step head cell value"]) -> Beliefs:
-        if self.name == "transformer":
-            logits = obeying(marks, heads[:, :, 0])
-            return Beliefs(logits, jnp.full_like(logits, IMPOSSIBLE), jnp.zeros_like(logits))
-        conflicts = jnp.where(
-            marks == OPEN, HEAD_GAIN * heads[:, :, 1] - CONFLICT_OFFSET, IMPOSSIBLE
-        )
-        return Beliefs(obeying(marks, HEAD_GAIN * heads[:, :, 0]), conflicts, heads[:, :, 2])
+        module = Equivariant(self.cells, self.values, self.width, self.dtype, self.without)
+        return FlaxDenoiser(self.cells, self.values, module)
+
+
+def of(settings: ModelSettings, problem: Problem) -> Denoiser:
+    """Returns the network that a config's `model` section describes, for a problem's boards."""
+    automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    dtype = jnp.dtype(automatic if settings.dtype == "auto" else settings.dtype)
+    network = settings.part("name", cells=problem.cells, values=problem.values, dtype=dtype)
+    if isinstance(network, Denoiser):
+        return network
+    if settings.implementation == "native":
+        raise InputError(f"model.implementation=native: {settings.name} has no fused kernel")
+    return FlaxDenoiser(problem.cells, problem.values, network, problem.groups.shape[-2:])

@@ -13,10 +13,11 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from rmdc.boards import candidates as sets
-from rmdc.boards.backtracking import GuessWeights
+from rmdc.boards.backtracking import guess_scores
 from rmdc.boards.candidates import Candidates
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import CHOSEN, EXCLUDED, OPEN, marks_of
+from rmdc.boards.settings import GuidedSettings
 from rmdc.kernels import contract
 from rmdc.kernels.problem import Problem
 
@@ -32,16 +33,18 @@ def fewest_values(candidates: Candidates, problem: Problem) -> Float[Array, "boa
     return jnp.broadcast_to(-counts[..., None], (*candidates.shape, problem.values))
 
 
-def by_network(denoiser: Denoiser, params: Params, recurrences: int, **weights: float) -> Chooser:
+def by_network(denoiser: Denoiser, params: Params, settings: GuidedSettings) -> Chooser:
+    """Returns a chooser that runs the network from its initial state at every node."""
+
     def choose(candidates: Candidates, problem: Problem) -> Float[Array, "board cell value"]:
         # A cell that propagation has filled shares no group with an open candidate any more.
         kept, is_choice = (f(candidates, problem.values) for f in (sets.unpacked, sets.choices))
         marks = jnp.where(is_choice, OPEN, jnp.where(kept, CHOSEN, EXCLUDED)).astype(jnp.int8)
         state = denoiser.initial_state(len(marks))
         _, beliefs = denoiser.bind(params)(
-            jnp.asarray(problem.groups), marks, state, recurrences, 1
+            jnp.asarray(problem.groups), marks, state, settings.recurrences, 1
         )
-        return GuessWeights(**weights).scores(beliefs.last(), is_choice)
+        return guess_scores(settings, beliefs.last(), is_choice)
 
     return choose
 

@@ -12,6 +12,7 @@ from rmdc.diffusion.objectives import IMPOSSIBLE
 OPEN, CHOSEN, EXCLUDED = 0, 1, 2
 
 Board = UInt8[Array, "*batch cell"]
+Groups = Int32[Array, "*board group member"]
 Marks = Int8[Array, "*batch cell value"]
 
 
@@ -35,14 +36,11 @@ class Beliefs(NamedTuple):
 
 
 class Denoise(Protocol):
-    """Applies a network's block `steps` times to a batch, and reports on the last `reported`.
-
-    The initial state is all zeros.
-    """
+    """Applies a network's block `steps` times to a batch, and reports on the last `reported`."""
 
     def __call__(
         self,
-        groups: Int32[Array, "*board group member"],
+        groups: Groups,
         marks: Marks,
         state: Any,
         steps: int,
@@ -76,5 +74,5 @@ def select(which: Array, chosen: Any, otherwise: Any) -> Any:
 
 
 def reset(which: Array, state: Any) -> Any:
-    """The state, with the boards in `which` back at the initial one."""
+    """Returns the state, with zeros for the boards in `which`."""
     return select(which, jax.tree.map(jnp.zeros_like, state), state)

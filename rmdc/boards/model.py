@@ -1,101 +1,229 @@
-"""Trained weights, ready to solve boards of any problem."""
+"""Trained weights, ready to solve boards of any problem that their network fits."""
 
+import copy
+import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int32, UInt8
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree, UInt8
 
-from rmdc.boards import decoding, guided, replay
-from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.recurrence import Recurrence
-from rmdc.boards.replay import Trace
+from rmdc.boards import decoding, denoisers, guided, trace
+from rmdc.boards.denoisers import Denoiser, Heads, Params
+from rmdc.boards.marks import Groups, Marks, marks_of
+from rmdc.boards.settings import DecoderSettings, ModelSettings
 from rmdc.errors import InputError
 from rmdc.kernels.contract import Solved
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import Problem, sudoku
 from rmdc.training import weights as stored
-
-TASK = "rmdc.studies.sudoku.task:build"
 
 Boards = UInt8[np.ndarray, "board cell"]
 
 
 class Proposal(NamedTuple):
+    """The model's answers to a batch of puzzles."""
+
     solution: Boards  # Zeros where unsolved.
     solved: Bool[np.ndarray, " board"]
     steps: Int32[np.ndarray, " board"]
 
 
+class Unrolled(NamedTuple):
+    """What the network gave at each step, with no decoder between the steps.
+
+    Attributes:
+      logits: Entry `v` is for the value `v + 1`. A clue's own value has all the probability.
+      conflicts: The logit that a candidate is in a contradiction.
+      merit: How much a guess at a candidate would settle.
+      states: The network's state, with the boards' leading axes and then the step.
+    """
+
+    logits: Float[Array, "*batch step cell value"]
+    conflicts: Float[Array, "*batch step cell value"]
+    merit: Float[Array, "*batch step cell value"]
+    states: PyTree
+
+
 class Model:
-    """`config` is a run's config as plain dictionaries."""
+    """A board network with its weights and its decoder. `rmdc.load` returns one.
+
+    Attributes:
+      params: The weights, as nested dictionaries of arrays.
+      config: The config of the run that made them, as plain dictionaries.
+    """
 
     def __init__(self, params: Params, config: Mapping[str, Any]) -> None:
         self.params, self.config = jax.device_put(params), config
-        self._decoders: dict[tuple[int, int, bool], decoding.BatchDecoder] = {}
-        self._guides: dict[tuple[int, int], guided.Chooser] = {}
+        self._network = ModelSettings.read(config["model"], "model.")
+        self._decoder = DecoderSettings.read(config["decoder"], "decoder.")
+        self._decoders: dict[Any, decoding.BatchDecoder] = {}
+        self._guides: dict[Any, guided.Chooser] = {}
 
     def with_params(self, params: Params) -> "Model":
-        """Other weights under the same decoder, which need not be compiled again."""
-        other = Model(params, self.config)
-        other._decoders = self._decoders
+        """Returns other weights under the same decoder, which need not be compiled again."""
+        other = copy.copy(self)
+        other.params, other._guides = jax.device_put(params), {}
         return other
 
-    def decode(
-        self, boards: Boards, problem: Problem, budget: int | None = None
-    ) -> decoding.Decoded:
-        kind = problem.cells, problem.values, problem.is_sudoku9
-        if kind not in self._decoders:
-            self._decoders[kind] = decoding.BatchDecoder(*self._parts(problem))
-        return self._decoders[kind](self.params, boards, problem.groups, self._budget(budget))
+    def unroll(
+        self,
+        boards: ArrayLike,
+        steps: int = 16,
+        *,
+        problem: Problem | None = None,
+        params: Params | None = None,
+        state: PyTree | None = None,
+    ) -> Unrolled:
+        """Applies the network `steps` times. It works under `jit`, `grad` and `vmap`.
 
-    def propose(self, boards: Boards, problem: Problem, budget: int | None = None) -> Proposal:
-        decoded = self.decode(boards, problem, budget)
+        >>> import rmdc
+        >>> rmdc.load().unroll(np.zeros(16, int), steps=3).logits.shape
+        (3, 16, 4)
+
+        Args:
+          boards: Integers `[..., cell]`, with 0 for a blank.
+          steps: The number of applications.
+          problem: The rules. By default, Sudoku of the boards' size.
+          params: Other weights than the model's own, for example to differentiate by.
+          state: The state to start from, with the boards' leading axes.
+        """
+        boards = jnp.asarray(boards)
+        problem = problem or sudoku(max(round(boards.shape[-1] ** 0.5), 1))
+        if boards.shape[-1] != problem.cells:
+            raise InputError(f"boards have {problem.cells} cells here, got {boards.shape[-1]}")
+        batch, groups = boards.shape[:-1], jnp.asarray(problem.groups)
+        marks = marks_of(boards.reshape(-1, problem.cells), problem.values)
+        groups = groups if groups.ndim == 2 else groups.reshape(-1, *groups.shape[-2:])
+        # The fused kernel has one reverse derivative, and Flax has them all.
+        denoiser = self.denoiser(problem, implementation="flax")
+        denoise = denoiser.bind(self.params if params is None else params)
+
+        def step(state: PyTree, _: None) -> tuple[PyTree, Unrolled]:
+            state, beliefs = denoise(groups, marks, state, 1, 1)
+            return state, Unrolled(*beliefs.last(), state)
+
+        state = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[len(batch) :]), state)
+        start = denoiser.initial_state(len(marks)) if state is None else state
+        _, found = jax.lax.scan(step, start, length=steps)
+        return jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(*batch, steps, *x.shape[2:]), found)
+
+    def decode(
+        self,
+        boards: Boards,
+        problem: Problem,
+        budget: int | None = None,
+        seed: int | None = None,
+        label: str = "decoding",
+    ) -> decoding.Decoded:
+        """Runs the decoder on `uint8[board, cell]`.
+
+        Args:
+          boards: The puzzles.
+          problem: Their rules.
+          budget: The network's evaluations for each puzzle. By default, the config's.
+          seed: With one, each value is drawn by the network's probabilities and not the likeliest.
+          label: What a line of progress calls this work.
+        """
+        kind = *_kind(problem), seed is None
+        if kind not in self._decoders:
+            denoiser = self.denoiser(problem)
+            if seed is not None:
+                denoiser = _Perturbed(problem.cells, problem.values, denoiser)
+            self._decoders[kind] = decoding.BatchDecoder(denoiser, self._decoder, problem)
+        params = self.params
+        if seed is not None:
+            noise = np.random.default_rng(seed).gumbel(size=(problem.cells, problem.values))
+            params = {"network": params, "noise": jnp.float32(noise)}
+        return self._decoders[kind](params, boards, problem.groups, budget, label)
+
+    def propose(
+        self, boards: Boards, problem: Problem, budget: int | None = None, seed: int | None = None
+    ) -> Proposal:
+        """Is `decode`, but gives a blank board wherever the last one was not valid."""
+        decoded = self.decode(boards, problem, budget, seed)
         return Proposal(decoded.boards * decoded.solved[:, None], decoded.solved, decoded.spent)
 
     def guided(
         self, boards: Boards, problem: Problem, limit: int = 2, budget: int | None = None
     ) -> Solved:
-        """Exact search in the network's order. `budget` counts guesses."""
-        kind = problem.cells, problem.values
-        if kind not in self._guides:
-            settings = self.config["decoder"]["guided"]
-            self._guides[kind] = guided.by_network(self.denoiser(problem), self.params, **settings)
+        """Runs exact search in the network's order. `budget` counts guesses."""
+        if (kind := _kind(problem)) not in self._guides:
+            denoiser = self.denoiser(problem)
+            self._guides[kind] = guided.by_network(denoiser, self.params, self._decoder.guided)
         return guided.search(self._guides[kind], boards, problem, limit, budget)
 
     def trace(
         self, board: UInt8[np.ndarray, " cell"], problem: Problem, budget: int | None = None
-    ) -> Trace:
-        return replay.trace(
-            *self._parts(problem), self.params, board, problem, self._budget(budget)
+    ) -> trace.Trace:
+        """Decodes one board, and keeps the beliefs and the marks of every step."""
+        denoiser = self.denoiser(problem)
+        recurrence = decoding.recurrence_for(self._decoder, denoiser, problem)
+        budget = self._decoder.budget if budget is None else budget
+        return trace.record(denoiser, recurrence, self.params, board, problem, budget)
+
+    def denoiser(self, problem: Problem, **changes: Any) -> Denoiser:
+        """Returns the network for a problem's boards, if the weights fit it."""
+        denoiser = denoisers.of(self._network.replace(**changes), problem)
+        if misfit := stored.misfit(self.params, denoiser.shapes()):
+            raise InputError(
+                f"these weights do not fit the network {self._network.name} on boards of "
+                f"{problem.cells} cells and {problem.values} values: {misfit}"
+            )
+        return denoiser
+
+
+@dataclasses.dataclass(frozen=True)
+class _Perturbed(Denoiser):
+    """Adds Gumbel noise to the logits, so that the likeliest value is a draw from them."""
+
+    network: Denoiser
+
+    def init(self, key: PRNGKeyArray) -> Params:
+        noise = jax.random.gumbel(key, (self.cells, self.values))
+        return {"network": self.network.init(key), "noise": noise}
+
+    def initial_state(self, boards: int) -> PyTree:
+        return self.network.initial_state(boards)
+
+    def unroll(
+        self,
+        params: Mapping[str, Any],
+        groups: Groups,
+        marks: Marks,
+        state: PyTree,
+        steps: int,
+        reported: int,
+    ) -> tuple[PyTree, Heads]:
+        state, heads = self.network.unroll(params["network"], groups, marks, state, steps, reported)
+        return state, heads.at[:, :, :2].multiply(self.network.gain).at[:, :, 0].add(
+            params["noise"]
         )
 
-    def denoiser(self, problem: Problem) -> Denoiser:
-        if self.config["model"]["name"] == "transformer":
-            trained_for = len(self.params["positions"]), self.params["readout"]["kernel"].shape[1]
-            if trained_for != (problem.cells, problem.values):
-                raise InputError(
-                    "this transformer knows boards of {} cells and {} values only".format(
-                        *trained_for
-                    )
-                )
-        return Denoiser(problem.cells, problem.values, **self.config["model"])
 
-    def _parts(self, problem: Problem) -> tuple[Denoiser, Recurrence]:
-        denoiser = self.denoiser(problem)
-        return denoiser, decoding.recurrence_for(self.config["decoder"], denoiser, problem)
-
-    def _budget(self, budget: int | None) -> int:
-        return self.config["decoder"]["budget"] if budget is None else budget
+def _kind(problem: Problem) -> tuple[Any, ...]:
+    return problem.cells, problem.values, problem.is_sudoku9
 
 
 def load(weights: str | Path | None = None) -> Model:
-    """From a weights file or a work directory; by default, the shipped weights."""
-    found = stored.read(stored.SHIPPED if weights is None else weights)
-    params, config = found.params, found.config
-    if config.get("task") != TASK:
-        raise InputError(f"{weights} holds weights of the task {config.get('task')}, not {TASK}")
+    """Loads a board model. A file that has not changed is loaded, and compiled, only once.
+
+    Args:
+      weights: A weights file or a work directory. By default, the shipped weights.
+    """
+    return copy.copy(_loaded(*stored.stamped(weights)))
+
+
+@functools.lru_cache(maxsize=8)
+def _loaded(path: Path, _stamp: tuple[int, ...]) -> Model:
+    found = stored.read(path)
+    network, decoder = (found.config.get(section) for section in ("model", "decoder"))
+    if not (isinstance(network, dict) and isinstance(decoder, dict) and "window" in decoder):
+        task = found.config.get("task")
+        raise InputError(f"{path} holds weights of the task {task}, which has no board decoder")
     # How they were computed in training says nothing about what this machine has.
-    config["model"] |= {"implementation": "auto", "dtype": "auto"}
-    return Model(params, config)
+    network = network | {"implementation": "auto", "dtype": "auto"}
+    return Model(found.params, found.config | {"model": network})

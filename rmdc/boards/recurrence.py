@@ -9,9 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
 from rmdc.boards.decoders import Decoder
-from rmdc.boards.marks import EXCLUDED, Beliefs, Board, Denoise, Marks, marks_of, reset, select
+from rmdc.boards.marks import EXCLUDED, Beliefs, Board, Denoise, Groups, Marks, marks_of, select
 
-Groups = Int32[Array, "*board group member"]
 # Whether full boards obey the rules and the clues: the only exact step in decoding.
 Check = Callable[[Board, Board, Groups], Bool[Array, " board"]]
 
@@ -72,7 +71,8 @@ class Recurrence:
         state, beliefs = denoise(groups, slots.marks, slots.state, self.window, reported)
         last, spent = jax.lax.stop_gradient(beliefs.last()), slots.spent + self.window
         decision = jax.vmap(self.decoder.decide)(slots.marks, slots.memory, last, spent)
-        slots = Slots(decision.marks, decision.memory, reset(decision.resets, state), spent)
+        state = select(decision.resets, self.initial_state(len(spent)), state)
+        slots = Slots(decision.marks, decision.memory, state, spent)
         return Step(slots, beliefs, self.check(last.board(), puzzles, groups), decision.gives_up)
 
     def begin(self, queue: Queue, slots: int) -> Progress:

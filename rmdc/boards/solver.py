@@ -5,17 +5,22 @@ JAX is imported only when a board reaches the model.
 
 import dataclasses
 import functools
+import numbers
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from rmdc.boards import sampling
+from rmdc.boards.settings import MAX_BUDGET
+from rmdc.data_gen import canonical, problems
 from rmdc.data_gen.reading import Batch
 from rmdc.errors import InputError
 from rmdc.kernels import contract, host
+from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.kernels.problem import Problem
 
 if TYPE_CHECKING:
@@ -25,8 +30,11 @@ SOLVERS = ("auto", "model", "guided", "exact")
 # The first three are at the index of their count of solutions.
 STATUSES = ("none", "unique", "multiple", "solved", "unsolved", "out_of_budget")
 _SLOW_BATCH_CELLS = 81 * 1024
-MAX_GUESSES = 1_000_000
 MAX_GUIDED_GUESSES = 20_000  # Each costs evaluations of the network.
+# Under `auto` exact search has the answer already, so the model gets this many evaluations of a 9x9
+# board, and fewer of a larger one.
+AUTO_BUDGET = 1024
+MAX_SAMPLES = 100_000
 
 
 class Verdicts(NamedTuple):
@@ -49,17 +57,33 @@ class Solver:
     weights: "str | Path | Model | None" = None  # None: the shipped ones
     budget: int | None = None  # Network evaluations per puzzle; None: the model's default
     max_guesses: int | None = None
+    samples: int | None = None  # Different solutions to draw for each puzzle
+    seed: int | None = None  # Of those draws
 
     def __post_init__(self) -> None:
         if self.name not in SOLVERS:
             raise InputError(f"solver must be one of {', '.join(SOLVERS)}, got {self.name!r}")
-        if self.budget is not None:
-            contract.whole_number("budget", self.budget, least=1)
         if self.max_guesses is None:
             self.max_guesses = MAX_GUIDED_GUESSES if self.name == "guided" else MAX_GUESSES
         contract.whole_number("max_guesses", self.max_guesses, least=0)
-        if isinstance(self.weights, str | Path) and not Path(self.weights).exists():
-            raise InputError(f"no weights at {self.weights}")
+        if self.budget is not None:
+            whole = isinstance(self.budget, numbers.Integral)
+            if not whole or not 0 < self.budget <= MAX_BUDGET:
+                raise InputError(
+                    f"budget must be an integer from the decoder's window to {MAX_BUDGET}, "
+                    f"got {self.budget!r}"
+                )
+        if self.samples is not None or self.seed is not None:
+            samples = 1 if self.samples is None else self.samples
+            self.samples = contract.whole_number("samples", samples, least=1, most=MAX_SAMPLES)
+            self.seed = contract.whole_number("seed", self.seed or 0, least=0)
+            if self.name == "guided":
+                raise InputError("guided search draws no samples; use auto, model or exact")
+        if self.weights is not None and not hasattr(self.weights, "propose"):
+            from rmdc.training import weights
+
+            weights.located(self.weights)
+        self.unasked = 0  # The puzzles that `auto` kept from the model.
 
     @functools.cached_property
     def model(self) -> "Model":
@@ -81,6 +105,9 @@ class Solver:
     def stream(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Verdicts]]:
         """Answers batches in order, cut small enough that answers keep coming."""
         pieces = (piece for batch in batches for piece in self._cut(batch))
+        if self.samples is not None:
+            yield from map(self._sampled, pieces)
+            return
         if self.name != "exact":
             yield from ((piece, self(piece.boards, piece.problem)) for piece in pieces)
             return
@@ -121,8 +148,8 @@ class Solver:
             raise RuntimeError("guided search returned a board that breaks the rules or the clues")
         return verdicts
 
-    def _propose(self, boards: np.ndarray, problem: Problem) -> Verdicts:
-        proposal = self.model.propose(boards, problem, self.budget)
+    def _propose(self, boards: np.ndarray, problem: Problem, seed: int | None = None) -> Verdicts:
+        proposal = self.model.propose(boards, problem, self._budget(problem), seed)
         solution = np.asarray(proposal.solution)
         solved = host.check(solution, boards, problem=problem)  # The model's word is not taken.
         return Verdicts(
@@ -136,13 +163,82 @@ class Solver:
         """Counts first, which spares the model hopeless boards. It sees only the clues."""
         verdicts = self._exact(boards, problem)
         hopeful = np.flatnonzero(verdicts.status != STATUSES.index("none"))
-        if len(hopeful):
+        if not self._asks_model(problem):
+            self.unasked += len(boards)
+        elif len(hopeful):
             proposed = self._propose(boards[hopeful], problem)
             found = proposed.status == STATUSES.index("solved")
             verdicts.solution[hopeful[found]] = proposed.solution[found]
             verdicts.solver[hopeful[found]] = proposed.solver[found]
             verdicts.steps[hopeful[found]] = proposed.steps[found]
         return verdicts
+
+    def _sampled(self, batch: Batch) -> tuple[Batch, Verdicts]:
+        """Gives each puzzle a row for each different solution, or one row if it has none."""
+        boards, problem, seed = batch.boards, batch.problem, self.seed or 0
+        is_alone = self.name == "model"
+        first = self._propose(boards, problem, seed) if is_alone else self._exact(boards, problem)
+        # The first two statuses are counts of solutions.
+        needs = np.where(first.status < 2, first.status, self.samples or 1)
+        drawn: list[sampling.Draws] = [{} for _ in boards]
+        if is_alone or (self.name == "auto" and self._asks_model(problem)):
+            propose = functools.partial(self._propose, problem=problem)
+            drawn = sampling.by_model(boards, needs, seed, propose)
+        elif self.name == "auto":
+            self.unasked += len(boards)
+        if not is_alone:
+            for board, draws, need in zip(boards, drawn, needs, strict=True):
+                sampling.top_up(draws, need, board, problem, seed, self.max_guesses)
+        rows = np.repeat(np.arange(len(boards)), [len(draws) or 1 for draws in drawn])
+        verdicts = Verdicts(*(part[rows] for part in first))
+        places = np.flatnonzero(np.array([bool(draws) for draws in drawn])[rows])
+        found = (draw for draws in drawn for draw in draws.items())
+        for at, (solution, (solver, steps)) in zip(places, found, strict=True):
+            verdicts.solution[at] = np.frombuffer(solution, np.uint8)
+            verdicts.solver[at], verdicts.steps[at] = SOLVERS.index(solver), steps
+        if is_alone:
+            verdicts.status[places] = STATUSES.index("solved")
+        return batch.take(rows), verdicts
+
+    @functools.cached_property
+    def config(self) -> Mapping[str, Any]:
+        """The config of the weights, which is known without importing JAX."""
+        from rmdc.training import weights
+
+        if isinstance(self.weights, str | Path | None):
+            return _stored_config(*weights.stamped(self.weights))
+        return self.weights.config
+
+    @property
+    def family(self) -> str:
+        """The name of the problem that the weights were trained for, if their config says."""
+        data = self.config.get("data")
+        return str(data.get("family", "")) if isinstance(data, Mapping) else ""
+
+    def _asks_model(self, problem: Problem) -> bool:
+        """Weights that name no problem are asked, and their loader says if they are no model's."""
+        if not self.family:
+            return True
+        try:
+            own = problems.problem_named(self.family)
+        except InputError:
+            return False
+        if problems.graphs_named(self.family):
+            return problem.values == own.values and problem.groups.shape[-1] == 2
+        return canonical.same_rules(own, problem)
+
+    def _budget(self, problem: Problem) -> int | None:
+        if self.name != "auto" or self.budget is not None:
+            return self.budget
+        decoder, candidates = self.model.config["decoder"], problem.cells * problem.values
+        return min(decoder["budget"], max(AUTO_BUDGET * 729 // candidates, decoder["window"]))
+
+
+@functools.lru_cache(maxsize=8)
+def _stored_config(path: Path, _stamp: tuple[int, ...]) -> Mapping[str, Any]:
+    from rmdc.training import weights
+
+    return weights.read(path).config
 
 
 def _counted(solved: contract.Solved, solver: str) -> Verdicts:

@@ -1,67 +1,78 @@
-"""Turns a model's trace into one self-contained page. `trace.html` draws it."""
+"""Decodes one board and keeps every step, for `rmdc solve --trace`."""
 
-import base64
-import json
-import zlib
-from importlib import resources
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Float, Int8, UInt8
 
-from rmdc.data_gen.reading import layout, symbols
-from rmdc.kernels.problem import PADDING, Problem, lines
+from rmdc.boards.backtracking import Trail
+from rmdc.boards.denoisers import Denoiser, Params
+from rmdc.boards.marks import CHOSEN
+from rmdc.boards.recurrence import Recurrence, Slots, Step
+from rmdc.boards.settings import require_budget
+from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
 
-if TYPE_CHECKING:
-    from rmdc.boards.model import Trace
+MAX_BELIEFS = 2**27  # Frames times candidates: half a gigabyte.
 
-FORMAT_VERSION = 1
-_CHOSEN = 1
-LEVELS = 20  # Beliefs are kept to the nearest 5%, which hides noise that would not compress.
-MAX_BELIEFS = 1 << 24  # Beyond this, evenly spaced frames are kept: 23,000 of a 9x9 board.
-
-
-def page(trace: "Trace", board: np.ndarray, problem: Problem, title: str = "") -> str:
-    """The HTML that steps through `trace`, the model's work on `board`."""
-    total = len(trace.beliefs)
-    count = min(total, max(2, MAX_BELIEFS // (problem.cells * problem.values)))
-    kept = np.linspace(0, total - 1, count).round().astype(int)
-    groups = [[cell for cell in group if cell != PADDING] for group in problem.groups.tolist()]
-    side = layout.side_of(problem)
-    is_grid = side is not None and all(set(line) in map(set, groups) for line in lines(side))
-    data = {
-        "format_version": FORMAT_VERSION,
-        "title": title or symbols.to_text(board),
-        "symbols": symbols.SYMBOLS[1 : problem.values + 1],
-        "clues": np.asarray(board).tolist(),
-        "groups": groups,
-        "side": side if is_grid else None,
-        "solved": bool(trace.solved),
-        "answer": _last_board(trace) if trace.solved and total else None,
-        "recurrences": total,
-        "kept": kept.tolist() if count < total else None,
-        "conflict": _levels(np.asarray(trace.conflict), 100).tolist(),
-        "events": [
-            [int(at), kind, int(cell), int(value)] for at, kind, cell, value in trace.events
-        ],
-        "levels": LEVELS,
-        "frames": _packed(np.asarray(trace.beliefs)[kept], np.asarray(trace.marks)[kept]),
-    }
-    # With no "<" in the data, no text can close its element.
-    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    template = resources.files(__package__).joinpath("trace.html").read_text("utf-8")
-    return template.replace("TRACE_DATA", text)
+Event = tuple[int, str, int, int]  # The frame, "commit", "retreat" or "restart", cell and value.
 
 
-def _last_board(trace: "Trace") -> list[int]:
-    """Taken before rounding, which can tie a cell's two best values."""
-    return (np.argmax(trace.beliefs[-1] + (trace.marks[-1] == _CHOSEN), axis=-1) + 1).tolist()
+class Trace(NamedTuple):
+    """One frame for each application of the network."""
+
+    beliefs: Float[np.ndarray, "frame cell value"]
+    marks: Int8[np.ndarray, "frame cell value"]
+    conflict: Float[np.ndarray, " frame"]  # The belief that there is a contradiction somewhere.
+    events: list[Event]  # Each at the first frame that shows it.
+    solved: bool
 
 
-def _levels(shares: np.ndarray, levels: int) -> np.ndarray:
-    return np.rint(np.clip(np.nan_to_num(shares), 0, 1) * levels).astype(np.uint8)
+def record(
+    denoiser: Denoiser,
+    recurrence: Recurrence,
+    params: Params,
+    board: UInt8[np.ndarray, " cell"],
+    problem: Problem,
+    budget: int,
+) -> Trace:
+    window = recurrence.window
+    require_budget(budget, window)
+
+    @jax.jit
+    def advance(
+        params: Params, slots: Slots, board: jax.Array
+    ) -> tuple[Step, jax.Array, jax.Array]:
+        step = recurrence.step(denoiser.bind(params), slots, board[None], problem.groups, window)
+        return (
+            step,
+            jax.nn.softmax(step.beliefs.logits[0]),
+            jax.nn.sigmoid(step.beliefs.conflict()[0]),
+        )
+
+    slots = jax.device_get(jax.jit(recurrence.fresh)(board[None]))
+    windows: list[tuple[np.ndarray, ...]] = []
+    events: list[Event] = []
+    while True:
+        step, beliefs, conflict = jax.device_get(advance(params, slots, board))
+        windows.append((beliefs, np.repeat(slots.marks, window, 0), conflict))
+        spent = window * len(windows)
+        if step.solved[0] or step.gives_up[0] or spent + window > budget:
+            break
+        if spent * slots.marks.size > MAX_BELIEFS:
+            raise InputError(f"this trace is too long to keep; set --budget to {spent} or less")
+        events += _events(slots, step.slots, spent)
+        slots = step.slots
+    beliefs, marks, conflict = map(np.concatenate, zip(*windows, strict=True))
+    return Trace(beliefs, marks, conflict, events, bool(step.solved[0]))
 
 
-def _packed(beliefs: np.ndarray, marks: np.ndarray) -> str:
-    """A byte for each frame, cell and value: the mark times 32, plus the belief's level."""
-    states = _levels(beliefs, LEVELS) | marks.astype(np.uint8) << 5
-    return base64.b64encode(zlib.compress(states.tobytes())).decode()
+def _events(before: Slots, after: Slots, frame: int) -> Iterator[Event]:
+    was_chosen, is_chosen = before.marks[0] == CHOSEN, after.marks[0] == CHOSEN
+    if isinstance(before.memory, Trail) and after.memory.restarts > before.memory.restarts:
+        yield frame, "restart", 0, 0
+    for kind, where in ("retreat", was_chosen & ~is_chosen), ("commit", is_chosen & ~was_chosen):
+        for cell, value in np.argwhere(where).tolist():
+            yield frame, kind, cell, value + 1

@@ -10,17 +10,14 @@ A replay imports the task that the run's config names. --noreplay runs no such c
 With no DIR, it checks this installation: its decoders, splits, round trips, back ends and metrics.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
 
 from rmdc.errors import InputError
-from rmdc.evidence import fields, gates, ledger, replay, runs
-from rmdc.evidence.runs import Run
+from rmdc.evidence import ledger, runs
 from rmdc.evidence.tables import printable
-from rmdc.training import config as configs
-from rmdc.training import weights, workdir
+from rmdc.experiments import audit
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -45,9 +42,9 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     for root in (Path(arg).expanduser() for arg in args):
         has_ledger = (root / ledger.FILE_NAME).exists()
         if has_ledger:
-            is_sound &= _tell(root / ledger.FILE_NAME, list(_ledger_faults(root)), "whole")
+            is_sound &= _tell(root / ledger.FILE_NAME, list(audit.ledger_faults(root)), "whole")
         for folder in runs.find(root, may_be_empty=has_ledger):
-            is_sound &= _tell(folder, _run_faults(Run(folder), tolerance), passed)
+            is_sound &= _tell(folder, audit.run_faults(folder, tolerance), passed)
     return int(not is_sound)
 
 
@@ -65,43 +62,3 @@ def _tell(path: Path, faults: list[str], passed: str) -> bool:
     lines = [f"FAILED {fault}" for fault in faults] or [f"ok     {path}: {passed}"]
     print(*map(printable, lines), sep="\n", flush=True)
     return not faults
-
-
-def _ledger_faults(root: Path) -> Iterator[str]:
-    try:
-        book = ledger.Ledger(root)
-    except InputError as error:
-        yield str(error)
-        return
-    for verdict in book.find(gates.VERDICT):
-        yield from gates.changes_since(root, verdict)
-    planned = (run["folder"] for entry in book.find(gates.REGISTRATION) for run in entry["runs"])
-    for folder in dict.fromkeys(planned):
-        if not runs.is_run(root / folder):
-            yield f"{root / folder} is registered, and missing"
-
-
-def _run_faults(run: Run, tolerance: float | None) -> list[str]:
-    try:
-        faults = run.faults() or list(_weights_faults(run))
-        return faults if faults or tolerance is None else _replayed(run, tolerance)
-    except InputError as error:
-        return [f"{run.folder}: {error}"]
-
-
-def _weights_faults(run: Run) -> Iterator[str]:
-    stored = weights.read(run.folder)
-    inconsistent = f"{run.folder / runs.WEIGHTS} is inconsistent with {runs.REPORT}"
-    if (stored.sha256, stored.count) != (run.report["weights_sha256"], run.report["parameters"]):
-        yield f"{inconsistent}: these are not the weights that were evaluated"
-    if changes := fields.differences(stored.config, run.config):
-        yield f"{inconsistent}: {fields.described(changes)}"
-
-
-def _replayed(run: Run, tolerance: float) -> list[str]:
-    from rmdc.training import task as tasks
-
-    task, params = tasks.build(configs.of_document(run.report)), weights.read(run.folder).params
-    workdir.require_files(run.folder, task.files())
-    evaluations = {name: evaluator(params) for name, evaluator in task.evaluators.items()}
-    return replay.faults(run, evaluations, task.train_sha256(), tolerance)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from absl import flags
 
-from rmdc.cli.output import open_output
-from rmdc.cli.tables import chosen_format, define_output_flags, require_outside_evidence
+from rmdc.cli.output import open_output, require_writable
+from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
 
@@ -51,7 +51,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not args:
         raise InputError("compare needs work directories. See `rmdc compare --help`.")
     paths, form = [Path(arg).expanduser() for arg in args], chosen_format(flag_values)
-    require_outside_evidence(flag_values.output)
+    require_writable(flag_values.output)
     tables = comparison.compared(paths, flag_values.reference, flag_values.metric).tables
     holds_one = form.suffix in (".csv", ".json")
     names = [flag_values.table or "results"]

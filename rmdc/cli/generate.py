@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from absl import flags
 
-from rmdc.cli.output import open_output
-from rmdc.cli.progress import progress
+from rmdc.cli.output import open_output, require_writable
 from rmdc.data_gen import problems
 from rmdc.data_gen.reading import chosen_problem, symbols
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
+from rmdc.progress import progress
 
 if TYPE_CHECKING:
     from rmdc.data_gen.families import Examples
@@ -83,7 +83,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         _write_graphs(chunks, problem, options)
         return 0
     with (
-        open_output(options.output, filter(None, [options.regions])) as stream,
+        open_output(options.output) as stream,
         progress("generating", options.count, shown=not stream.isatty()) as advance,
     ):
         header = b"puzzle,solution\n"  # Held back, so that refused settings write nothing.
@@ -108,6 +108,7 @@ def _write_graphs(
 ) -> None:
     output = options.output or "-"
     is_folder = output != "-" and (options.count > 1 or output[-1] == "/" or Path(output).is_dir())
+    require_writable(output)
     graphs = (graph for chunk in chunks for graph in zip(*chunk, strict=True))
     with progress("generating", options.count, shown=is_folder) as advance:
         for index, graph in enumerate(graphs, start=options.start):

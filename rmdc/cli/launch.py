@@ -24,6 +24,7 @@ from rmdc.launch import local, slurm, tpu
 from rmdc.launch.jobs import Job, Status
 from rmdc.training import config as configs
 from rmdc.training import sweep, workdir
+from rmdc.training.settings import declared_for
 
 TAKES_UNKNOWN_FLAGS = True
 _FLAGS_OF = {"local": ["jobs"], "slurm": ["slurm"], "tpu": ["tpu", "zone", "project", "python"]}
@@ -61,6 +62,8 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
             if options[name].present and options.on != place:
                 raise InputError(f"--{name} goes with --on={place}")
     arms, root = sweep.load(options.config, overrides), workdir.at(options.workdir).root
+    if not options.status:
+        _check(arms, root)
     if options.on == "tpu":  # The folder is the workers', so it is not resolved here.
         return _on_tpu(sweep_jobs.of(arms, Path(options.workdir)), options)
     jobs, chosen = sweep_jobs.of(arms, root), slurm.options(options.slurm)
@@ -82,6 +85,20 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
             stopped_by = local.run(missing, options.jobs, _announce)
     code = _show(jobs)
     return 128 + stopped_by if stopped_by else code
+
+
+def _check(arms: sweep.Sweep, root: Path) -> None:
+    """A wrong field in the last arm should not wait for the runs before it."""
+    for arm, (config, *_) in arms.items():
+        try:
+            declared_for(config.task)
+        except InputError:  # The task may exist only where the runs do, and they will say if not.
+            continue
+        try:
+            if not workdir.Workdir(sweep.folder(root, arm, config.seed)).has_results():
+                configs.check(config)
+        except InputError as error:
+            raise InputError(f"arm {arm!r}: {error}") from None
 
 
 def _statuses(jobs: Sequence[Job]) -> list[Status]:

@@ -13,21 +13,22 @@ instant. It raises `InputError` for bad input, writes results to standard output
 `output.open_output`), and logs with `logging.getLogger(__name__)`, which reaches standard error.
 """
 
-import difflib
 import importlib
 import inspect
 import logging
 import os
+import re
 import signal
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 
 from absl import flags
 
-from rmdc.cli import cache
+from rmdc.cli import cache, output, process
 from rmdc.errors import InputError
+from rmdc.settings import hint
 
 # Each command's module below `rmdc`, and its summary.
 COMMANDS = {
@@ -47,14 +48,19 @@ COMMANDS = {
     "bench": ("cli.bench", "Time the kernels and the model on this machine."),
 }
 BAD_INPUT = 2
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|bad_alloc")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command line and returns its exit code."""
+    """Runs one command line, by default the process's own, and returns its exit code."""
+    if argv is None:
+        process.prepare()
     handler = logging.StreamHandler(sys.stderr)
     log = logging.getLogger("rmdc")
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+    # Orbax raises a failed write, and asyncio would also print it once for every array.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
@@ -62,13 +68,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # Python flushes standard output again as it exits, and would report the pipe then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except InputError as error:
         log.error("rmdc: %s", error)
     except OSError as error:
         log.error("rmdc: %s", f"{error.filename}: {error.strerror}" if error.filename else error)
+    except (MemoryError, RuntimeError, ValueError) as error:
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        reason = str(error).partition("\n")[0]
+        log.error("rmdc: out of memory; try a smaller model, batch or input. %s", reason)
+    finally:
+        process.abandon_output()
     return BAD_INPUT
 
 
@@ -88,7 +99,7 @@ def _dispatch(argv: list[str]) -> int:
         print("rmdc", metadata.version("rmdc"))
         return 0
     if name not in COMMANDS:
-        raise InputError(f"no command {name!r}.{_hint(name, COMMANDS)} See `rmdc --help`.")
+        raise InputError(f"no command {name!r}.{hint(name, COMMANDS)} See `rmdc --help`.")
 
     if name == "solve":  # It calls no BLAS, whose idle threads would spin on the search's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -104,17 +115,20 @@ def _dispatch(argv: list[str]) -> int:
         _, *args = flag_values([name, *rest], known_only=known_only)
     except flags.UnrecognizedFlagError as error:
         flag = f"--{error.flagname}"
-        hint = _hint(flag, (f"--{known}" for known in flag_values))
-        raise InputError(f"{name} has no flag {flag}.{hint} {see_help}") from None
+        meant = hint(flag, [f"--{known}" for known in flag_values])
+        raise InputError(f"{name} has no flag {flag}.{meant} {see_help}") from None
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip('.')}. {see_help}") from None
-    with cache.compiled_code():
+    with cache.compiled_code(), output.command_line([*args, *_texts(flag_values)]):
         return command.run(flag_values, args)
 
 
-def _hint(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.7)
-    return f" Did you mean {close[0]}?" if close else ""
+def _texts(flag_values: flags.FlagValues) -> list[str]:
+    """Returns the values of the given flags that could name a file."""
+    given = {flag_values[name] for name in flag_values if flag_values[name].present}
+    free = [flag.value for flag in given if not hasattr(flag.parser, "enum_values")]
+    values = (each for value in free for each in (value if isinstance(value, list) else [value]))
+    return [value for value in values if isinstance(value, str)]
 
 
 def _overview() -> str:

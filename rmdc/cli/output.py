@@ -1,57 +1,108 @@
 """Where a command's results go: standard output, or a file that appears whole or not at all."""
 
 import contextlib
+import contextvars
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from rmdc.errors import InputError
 
+_words = contextvars.ContextVar[Sequence[str]]("words", default=())
+_partials: dict[Path, Path] = {}  # The half-written file of each target that is open.
+
 
 @contextlib.contextmanager
 def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
-    """A binary stream to `path`, or to standard output for None and "-".
+    """Gives a binary stream to `path`, or to standard output for None and "-".
 
-    The file takes its name only when the block ends without an error. It may not be one of
-    `inputs`, where "-" is standard input. Enter this before long work, so a bad path fails early.
+    The file takes its name only when the block ends without an error. Enter this before long work,
+    so that a bad path fails early.
+
+    Args:
+      path: The file, which `require_writable` must allow.
+      inputs: What the command reads beyond the files that its command line names.
     """
     if path is None or path == "-":
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    target = Path(path)
-    if target.exists() and not target.is_file():  # A device or a pipe must not be replaced.
-        with target.open("wb") as stream:
+    if Path(path).exists() and not Path(path).is_file():  # A device or a pipe is not replaced.
+        with Path(path).open("wb") as stream:
             yield stream
         return
-    if any(_is_same_file(source, target) for source in inputs):
-        raise InputError(f"{path} is also an input; write the results to another file")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise InputError(f"cannot write {path}: the file is read-only")
-
-    target = target.resolve()  # Write through a link, and leave the link in place.
-    partial = target.with_name(f".rmdc-{os.urandom(6).hex()}.partial")
+    require_writable(path, inputs)
+    target = Path(path).resolve()  # Write through a link, and leave the link in place.
+    partial = _partials[target] = target.with_name(f".rmdc-{os.urandom(6).hex()}.partial")
     try:
-        stream = partial.open("xb")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    try:
+        try:
+            stream = partial.open("xb")
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
         with stream:
             if target.exists():
                 shutil.copymode(target, partial)
             yield stream
         partial.replace(target)
     finally:
+        del _partials[target]
+        if partial.exists():
+            partial.unlink()
+
+
+def require_writable(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuses a file or a folder that is an input, weights, a ledger or a part of a run."""
+    from rmdc.evidence import protection
+
+    if path is None or path == "-":
+        return
+    target = Path(path).resolve()
+    if target in _partials:
+        raise InputError(f"two results cannot both go to {path}; give each a file")
+    protection.require_outside(Path(path))
+    if not target.is_file():
+        return
+    others = list(_words.get())
+    if str(path) in others:  # Once, it is this output's own flag.
+        others.remove(str(path))
+    code = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
+    sources = [*inputs, *(name for word in others for name in _files_in(word)), *filter(None, code)]
+    if any(_is_same_file(source, target) for source in sources):
+        raise InputError(f"{path} is also an input; write the results to another file")
+    if not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {path}: the file is read-only")
+
+
+@contextlib.contextmanager
+def command_line(words: Sequence[str]) -> Iterator[None]:
+    """Makes every file that these arguments and flag values name an input, within the block."""
+    token = _words.set(words)
+    try:
+        yield
+    finally:
+        _words.reset(token)
+
+
+def discard_partial_files() -> None:
+    """Removes half-written outputs, for a process that is about to end at once."""
+    for partial in [*_partials.values()]:
         partial.unlink(missing_ok=True)
+
+
+def _files_in(word: str) -> set[str]:
+    """A word may be FILE, --flag=FILE, FILE:VARIANT or module:attribute."""
+    value = word.partition("=")[2]
+    names = {word, value, word.rpartition(":")[0], value.rpartition(":")[0]}
+    return names | {name.replace(".", "/") + ".py" for name in names if ":" in word}
 
 
 def _is_same_file(source: str | Path, target: Path) -> bool:
     try:
-        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        status = os.fstat(0) if source == "-" else Path(source).expanduser().stat()
         return os.path.samestat(status, target.stat())
-    except (OSError, ValueError):  # One of them is no file.
+    except (OSError, ValueError, RuntimeError):  # One of them is no file.
         return False

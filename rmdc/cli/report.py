@@ -12,8 +12,7 @@ from pathlib import Path
 from absl import flags
 
 from rmdc.cli.compare import define_comparison_flags
-from rmdc.cli.output import open_output
-from rmdc.cli.tables import require_outside_evidence
+from rmdc.cli.output import open_output, require_writable
 from rmdc.errors import InputError
 from rmdc.evidence import comparison, ledger, runs, tables, verdicts
 
@@ -35,8 +34,8 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not args:
         raise InputError("report needs a work directory. See `rmdc report --help`.")
     paths = [Path(arg).expanduser() for arg in args]
-    require_outside_evidence(flag_values.output)
-    require_outside_evidence(flag_values.tables)
+    require_writable(flag_values.output)
+    require_writable(flag_values.tables)
     compared = comparison.compared(paths, flag_values.reference, flag_values.metric)
     charted = [arm for arm in compared.arms if set(compared.metrics[:1]) <= set(arm.metrics)]
     known = list(dict.fromkeys(name for arm in charted for name in (*arm.metrics, *runs.COSTS)))

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from absl import flags
 
-from rmdc.cli.output import open_output
-from rmdc.cli.tables import chosen_format, define_output_flags, require_outside_evidence
+from rmdc.cli.output import open_output, require_writable
+from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
 from rmdc.evidence import arms, documents, intervals, report, runs, tables
 from rmdc.evidence.tables import Cell, Figure, Table
@@ -40,7 +40,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if args[0] == "calibration":
         _plot(path, flag_values.output or "calibration.png")
         return 0
-    require_outside_evidence(flag_values.output)
+    require_writable(flag_values.output)
     with open_output(flag_values.output) as stream:
         table = _recovery(path, flag_values.metric)
         stream.write(chosen_format(flag_values).write(table).encode(errors="replace"))
@@ -48,7 +48,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
 
 
 def _plot(path: Path, output: str) -> None:
-    require_outside_evidence(output)
+    require_writable(output)
     if (suffix := Path(output).suffix.lower()) not in _PICTURES:
         raise InputError(f"--output must end in one of {', '.join(_PICTURES)}, got {output!r}")
     file = path / runs.REPORT if path.is_dir() else path

@@ -14,7 +14,6 @@ import itertools
 import logging
 import time
 from collections.abc import Iterable
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -24,9 +23,9 @@ from rmdc.boards import solver as solving
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver
 from rmdc.cli.formats import FORMATS, GRAPH_FORMATS, Format
 from rmdc.cli.output import open_output
-from rmdc.cli.progress import progress
 from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
 from rmdc.errors import InputError
+from rmdc.progress import progress
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -41,7 +40,8 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         "auto",
         SOLVERS,
         "model is the network alone, exact is propagation and search, guided is exact search in "
-        "the network's order, and auto is the model, with exact search for the rest and the count.",
+        "the network's order, and auto counts by exact search, and asks the model too if its "
+        "weights were trained for the problem.",
         flag_values=flag_values,
     )
     flags.DEFINE_enum(
@@ -62,12 +62,18 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     text("regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself.")
     text("colours", "How many colours DIMACS graphs get: one number, or one for each file: 4,7.")
     flags.DEFINE_alias("colors", "colours", flag_values=flag_values)
-    number("budget", "Network evaluations a puzzle, for model and auto. Default: the model's own.")
+    number(
+        "budget",
+        "Network evaluations a puzzle, for model and auto. Default: the model's own, "
+        f"and for auto at most {solving.AUTO_BUDGET} on 9x9.",
+    )
     number(
         "max_guesses",
         "Guesses a puzzle, after which exact search answers out_of_budget. Default: "
         f"{solving.MAX_GUESSES}, or {solving.MAX_GUIDED_GUESSES} for guided.",
     )
+    number("samples", "Draw this many different solutions of each puzzle, a row for each.")
+    number("seed", "The seed of those draws. Default: 0.")
     text("trace", "An HTML page to write, which steps through the model's work on one puzzle.")
 
 
@@ -77,14 +83,16 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError("solve needs a file, a puzzle, or - for standard input")
     if options.trace is not None and options.solver not in ("auto", "model"):
         raise InputError(f"--trace shows the model at work, not --solver={options.solver}")
-    if options.trace and Path(options.trace).resolve() == Path(options.output or "-").resolve():
+    if options.trace == "-" and options.output in (None, "-"):
         raise InputError("--trace and --output need a file each")
-    solver = Solver(options.solver, options.weights, options.budget, options.max_guesses)
+    if options.trace is not None and (options.samples, options.seed) != (None, None):
+        raise InputError("--trace shows the model's own choices: it takes no --samples or --seed")
+    limits = {name: options[name].value for name in ("budget", "max_guesses", "samples", "seed")}
+    solver = Solver(options.solver, options.weights, **limits)
     colours = _colours(options.colours, len(args))
     if options.problem and options.problem.lower().endswith(".col") and len(set(colours)) > 1:
         raise InputError("--problem names one graph, so --colours takes one number")
     problem = chosen_problem(options.problem, options.regions, colours[0])
-    inputs = [*args, *filter(None, [options.regions, options.problem, options.weights])]
     batches: Iterable[Batch] = (
         batch
         for source, count in zip(args, colours, strict=True)
@@ -92,13 +100,13 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     )
 
     started = time.perf_counter()
-    with open_output(options.output, inputs) as stream:
+    with open_output(options.output) as stream:
         first = list(itertools.islice(batches, 1))
         is_single = len(args) == 1 and len(first[0].boards) == 1
         if options.trace is not None:
             if not is_single or list(itertools.islice(batches, 1)):
                 raise InputError("--trace takes one puzzle, and the input has more")
-            _write_trace(first[0], solver, options.trace, inputs)
+            _write_trace(first[0], solver, options.trace)
         chosen = options.format or _default_format(options.output, is_single and stream.isatty())
         has_graph = first[0].graph or any(arg.lower().endswith(".col") for arg in args)
         form = (GRAPH_FORMATS if has_graph else FORMATS)[chosen]
@@ -121,10 +129,10 @@ def _default_format(output: str | None, is_for_reading: bool) -> str:
     return "grid" if is_for_reading else "csv"
 
 
-def _write_trace(batch: Batch, solver: Solver, path: str, inputs: list[str]) -> None:
-    from rmdc.boards import trace
+def _write_trace(batch: Batch, solver: Solver, path: str) -> None:
+    from rmdc.boards import trace_page as trace
 
-    with open_output(path, inputs) as stream:
+    with open_output(path) as stream:
         frames = solver.model.trace(batch.boards[0], batch.problem, solver.budget)
         stream.write(trace.page(frames, batch.boards[0], batch.problem).encode())
 
@@ -151,9 +159,15 @@ def _summary(tally: np.ndarray, solver: Solver, seconds: float) -> str:
     total = int(tally.sum())
     counts = dict(zip(STATUSES, tally.sum(axis=0).tolist(), strict=True))
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
-    summary = f"{total:,} puzzle{'s' * (total != 1)} in {seconds:.2f} s: {statuses}."
-    if solver.name in ("auto", "model"):
-        alone = int(tally[SOLVERS.index("model")].sum()) - counts["unsolved"]
+    noun = "puzzle" if solver.samples is None else "row"
+    summary = f"{total:,} {noun}{'s' * (total != 1)} in {seconds:.2f} s: {statuses}."
+    if solver.unasked:
+        summary += (
+            f" The weights were trained for {solver.family!r}, so exact search alone had"
+            f" {solver.unasked:,}; --solver=model asks them anyway."
+        )
+    alone = int(tally[SOLVERS.index("model")].sum()) - counts["unsolved"]
+    if solver.name in ("auto", "model") and (alone or not solver.unasked):
         share = alone * 10_000 // total / 100  # Rounded down: 100% means every one.
         summary += f" The model solved {alone:,} alone ({share:g}%)."
     if counts["out_of_budget"]:

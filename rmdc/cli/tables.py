@@ -6,9 +6,10 @@ from typing import Any
 
 from absl import flags
 
-from rmdc.errors import InputError
-from rmdc.evidence import custody, ledger
-from rmdc.evidence.tables import FORMATS, Format, is_share
+from rmdc.evidence.tables import FORMATS, Format, is_share, printable
+
+_CONTROLS = {"hand_rule_": "hand rule", "untrained_": "untrained network"}
+_FLOPS = {"evaluation": "an evaluation", "example": "an example", "training": "in training"}
 
 
 def define_output_flags(flag_values: flags.FlagValues, output_help: str) -> None:
@@ -28,33 +29,44 @@ def chosen_format(flag_values: flags.FlagValues) -> Format:
     return FORMATS[flag_values.format or by_suffix]
 
 
-def require_outside_evidence(output: str | None) -> None:
-    """A new file in a sealed run would fail its audit, and one of its own names would ruin it."""
-    if output in (None, "-"):
-        return
-    target = Path(str(output)).resolve()
-    if target.name == ledger.FILE_NAME:
-        raise InputError(f"{output} has the name of a ledger; write to another file")
-    for folder in (target, *target.parents):
-        if (folder / custody.FILE_NAME).is_file() and (folder / "config.json").is_file():
-            raise InputError(f"{output} is inside the sealed run {folder}; write it elsewhere")
-
-
 def report_text(report: Mapping[str, Any]) -> str:
-    """Each evaluator's metrics. A metric's `untrained_` twin stands beside it."""
+    """Returns each evaluator's metrics, with the controls' figures beside the model's."""
     lines = [f"weights {report['weights_sha256'][:12]}, {report['parameters']:,} parameters"]
     if "train_seconds" in report:
         lines[0] += f", trained for {report['train_seconds']:.0f} s"
+    if flops := report.get("flops"):
+        lines += ["FLOPs: " + ", ".join(f"{n:.3g} {_FLOPS[part]}" for part, n in flops.items())]
     for name, metrics in report["metrics"].items():
-        has_control = any(metric.startswith("untrained_") for metric in metrics)
-        rows = [[name, "value", "95% interval", "n", "untrained network" * has_control]]
+        controls = [each for each in _CONTROLS if any(m.startswith(each) for m in metrics)]
+        rows = [
+            [printable(name), "value", "95% interval", "n", *map(_CONTROLS.__getitem__, controls)]
+        ]
         for metric, estimate in metrics.items():
-            if not metric.startswith("untrained_"):
-                control = metrics.get(f"untrained_{metric}")
-                beside = "{} ({}), n {}".format(*_cells(metric, control)) if control else ""
-                rows.append([f"  {metric}", *_cells(metric, estimate), beside])
-        lines += ["", *_aligned(rows)]
+            if not any(metric.startswith(c) and metric[len(c) :] in metrics for c in controls):
+                beside = [_beside(metric, metrics.get(each + metric)) for each in controls]
+                rows.append([f"  {metric}", *_cells(metric, estimate), *beside])
+        lines += ["", *_aligned(rows), *_origin(report.get("data", {}).get(name))]
+        if spent := metrics.get("untrained_mean_evaluations"):
+            lines.append(f"  The untrained network had {spent['value']:,.0f} evaluations a puzzle.")
     return "\n".join(lines)
+
+
+def _beside(metric: str, control: Mapping[str, float] | None) -> str:
+    return "{} ({}), n {}".format(*_cells(metric, control)) if control else ""
+
+
+def _origin(about: Mapping[str, Any] | None) -> list[str]:
+    if about is None:
+        return []
+    puzzles = f"the {about['examples']:,} puzzles ({printable(about['source'])})"
+    if about["trained_on"] is None:
+        return [f"  NOT CHECKED: it is not known whether {puzzles} were trained on."]
+    if not about["trained_on"]:
+        return [f"  Held out: none of {puzzles} was trained on."]
+    lines = [f"  NOT HELD OUT: {about['trained_on']:,} of {puzzles} were trained on."]
+    for metric, estimate in list(about.get("others", {}).items())[:1]:
+        lines.append(f"  On the others, {metric} is {_beside(metric, estimate)}.")
+    return lines
 
 
 def _cells(metric: str, estimate: Mapping[str, float]) -> list[str]:

@@ -16,9 +16,10 @@ from typing import Any
 
 from absl import flags
 
-from rmdc.cli.progress import progress
+from rmdc.cli.output import require_writable
 from rmdc.cli.tables import report_text
 from rmdc.errors import InputError
+from rmdc.progress import progress
 from rmdc.training import config as configs
 
 TAKES_UNKNOWN_FLAGS = True
@@ -31,6 +32,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
     text("config", "A config file, the name of a shipped one, or a run's config.json.")
     text("workdir", "The folder for checkpoints, weights and report.")
     text("coordinator", "HOST:PORT where process 0 listens, or auto on a cluster that JAX knows.")
+    text("profile", "A folder for a profile of a few steps, which XProf opens.")
     flags.DEFINE_integer("processes", None, "How many processes train.", 1, flag_values=flag_values)
     flags.DEFINE_integer("process", None, "Which one this is, from 0.", 0, flag_values=flag_values)
 
@@ -43,6 +45,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError("train needs --config and --workdir. See `rmdc train --help`.")
     config = configs.overridden(configs.load(flag_values.config), overrides)
     peers = _peers(flag_values)
+    require_writable(flag_values.profile)
 
     from rmdc.training import hosts, stopping
     from rmdc.training import run as runs
@@ -50,17 +53,19 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if flag_values.coordinator:
         hosts.connect(*peers)
     log, shown = logging.getLogger(__name__), 0
-    with progress("training", config.steps, shown=hosts.is_primary()) as advance:
+    has_bar = hosts.is_primary() and sys.stderr.isatty()
+    with progress("training", config.steps, shown=has_bar) as advance:
 
         def show(record: dict[str, Any]) -> None:
             nonlocal shown
-            if 20 * record["step"] // config.steps > 20 * shown // config.steps:
+            is_due = 20 * record["step"] // config.steps > 20 * shown // config.steps
+            if is_due or any(name.startswith("validation.") for name in record):
                 print(_line(record, config.steps), file=sys.stderr)  # Above the bar, if any.
             advance(record["step"] - shown)
             shown = record["step"]
 
         try:
-            report = runs.run(config, flag_values.workdir, show)
+            report = runs.run(config, flag_values.workdir, show, flag_values.profile)
         except stopping.Stopped as stopped:
             log.info("Saved step %d and stopped. The same command resumes.", stopped.step)
             return stopped.exit_code

@@ -40,7 +40,7 @@ def faults(folder: Path, required: Iterable[str] = ()) -> list[str]:
         return [str(error)]
     present, found = set(_artefacts(folder)), []
     for name in sorted({*sealed, *present, *required}):
-        if name not in present:
+        if name not in present and not (name in sealed and _is_inside(folder, name)):
             found.append(f"{folder / name} is missing")
         elif name not in sealed:
             found.append(f"{folder / name} is not listed in {FILE_NAME}")
@@ -61,5 +61,10 @@ def require(folder: Path, *names: str) -> None:
 
 def _artefacts(folder: Path) -> list[str]:
     """Hidden files are locks, half-written files and a file browser's own, and are never read."""
-    files = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return sorted({path.relative_to(folder).as_posix() for path in files} - {FILE_NAME})
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    return sorted(name for name in names - {FILE_NAME} if "/." not in f"/{name}")
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    """A seal may list a file in a hidden folder, but none outside its own."""
+    return (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve())

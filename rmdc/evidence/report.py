@@ -13,13 +13,24 @@ FORMAT_VERSION = 1
 Report = dict[str, Any]
 
 
+class Origin(NamedTuple):
+    """Where scored examples came from, so that a report can say how many were trained on."""
+
+    source: str  # A file's name, or "generated".
+    fingerprints: np.ndarray  # uint64[example, view]. It is trained on if any view of it was.
+    is_split_off: bool = False  # Whether the generator keeps them out of this run's training.
+
+
 class Evaluation(NamedTuple):
+    """What an evaluator returns."""
+
     metrics: dict[str, Estimate]
     data_sha256: str  # Of the examples that were scored.
     # Per-example values under the name of the metric that is their mean, for paired tests.
     outcomes: Mapping[str, np.ndarray] = MappingProxyType({})
     failures: Sequence[str] = ()  # A few examples that went wrong, each drawn as an SVG document.
     hashes: Mapping[str, str] = MappingProxyType({})  # Of whatever else the figures rest on.
+    origin: Origin | None = None
 
 
 def build(

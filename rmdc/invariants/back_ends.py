@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.denoisers import Denoiser, EquivariantDenoiser
 from rmdc.boards.marks import marks_of
 from rmdc.extras import NotInstalledError
 from rmdc.invariants import cases
@@ -40,7 +40,7 @@ def denoisers() -> Iterator[str]:
     shipped = weights.read(weights.SHIPPED)
     params, config = shipped.params, shipped.config
     fused, plain = (
-        Denoiser(81, 9, "equivariant", config["model"]["width"], implementation=name)
+        EquivariantDenoiser(81, 9, config["model"]["width"], implementation=name)
         for name in ("auto", "flax")
     )
     if not fused.is_fused:

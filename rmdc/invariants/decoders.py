@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from rmdc.boards import decoding
-from rmdc.boards.denoisers import Denoiser
-from rmdc.configs import sudoku
+from rmdc.boards.denoisers import EquivariantDenoiser
+from rmdc.boards.settings import DECODER, DecoderSettings
 from rmdc.diffusion import token_sampler
 from rmdc.invariants import cases
 from rmdc.kernels import problem as problems
@@ -25,11 +25,11 @@ def board_decoders() -> Iterator[str]:
     params, config = shipped.params, shipped.config
     rng = np.random.default_rng(0)
     noise = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), params)
-    denoiser = Denoiser(problem.cells, _SIDE, "equivariant", config["model"]["width"])
-    settings = {**sudoku.get_config().decoder, "window": 1, "recurrences": 1, "passes": _PASSES}
-    for name in reversed(decoding.DECODERS):
-        recurrence = decoding.recurrence_for(settings | {"name": name}, denoiser, problem)
-        decoded = decoding.BatchDecoder(denoiser, recurrence)(noise, puzzles, problem.groups, 32)
+    denoiser = EquivariantDenoiser(problem.cells, _SIDE, config["model"]["width"])
+    for name in DECODER.built_in:
+        settings = DecoderSettings.read(dict(name=name, window=1, recurrences=1, passes=_PASSES))
+        decode = decoding.BatchDecoder(denoiser, settings, problem)
+        decoded = decode(noise, puzzles, problem.groups, 32)
         yield from cases.decoding_faults(name, decoded.boards, puzzles)
 
 

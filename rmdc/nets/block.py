@@ -1,5 +1,8 @@
 """One pre-norm transformer layer, for the networks that read a sequence or a set."""
 
+import functools
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -18,6 +21,8 @@ def rotated(x: Float[Array, "*batch token feature"]) -> Float[Array, "*batch tok
 class Attention(nn.Module):
     heads: int
     is_rotary: bool = False
+    dtype: Any = None  # Of the matrix products.
+    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
 
     @nn.compact
     def __call__(
@@ -27,7 +32,8 @@ class Attention(nn.Module):
     ) -> Float[Array, "*batch token width"]:
         """`bias` is added to the scores: relative positions, or `HIDDEN` for a mask."""
         width = x.shape[-1]
-        projected = nn.Dense(3 * width, use_bias=False, name="inputs")(x)
+        dense = functools.partial(nn.Dense, dtype=self.dtype, kernel_init=self.kernel_init)
+        projected = dense(3 * width, use_bias=False, name="inputs")(x)
         queries, keys, values = (
             part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)
             for part in jnp.split(projected, 3, -1)
@@ -36,15 +42,15 @@ class Attention(nn.Module):
             queries, keys = rotated(queries), rotated(keys)
         scores = (queries * queries.shape[-1] ** -0.5) @ keys.swapaxes(-1, -2)
         mixed = nn.softmax(scores if bias is None else scores + bias) @ values
-        return nn.Dense(width, use_bias=False, name="output")(
-            mixed.swapaxes(-2, -3).reshape(x.shape)
-        )
+        return dense(width, use_bias=False, name="output")(mixed.swapaxes(-2, -3).reshape(x.shape))
 
 
 class Block(nn.Module):
     heads: int
     expansion: int = 4
     is_rotary: bool = False
+    dtype: Any = None  # Of the matrix products.
+    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
 
     @nn.compact
     def __call__(
@@ -53,7 +59,10 @@ class Block(nn.Module):
         bias: Float[Array, "*#batch #head #token token"] | None = None,
     ) -> Float[Array, "*batch token width"]:
         width = x.shape[-1]
-        attention = Attention(self.heads, self.is_rotary, name="attention")
+        dense = functools.partial(nn.Dense, dtype=self.dtype, kernel_init=self.kernel_init)
+        attention = Attention(
+            self.heads, self.is_rotary, self.dtype, self.kernel_init, name="attention"
+        )
         x += attention(nn.LayerNorm(name="attention_norm")(x), bias)
-        hidden = nn.Dense(self.expansion * width, name="mlp_in")(nn.LayerNorm(name="mlp_norm")(x))
-        return x + nn.Dense(width, name="mlp_out")(nn.gelu(hidden))
+        hidden = dense(self.expansion * width, name="mlp_in")(nn.LayerNorm(name="mlp_norm")(x))
+        return x + dense(width, name="mlp_out")(nn.gelu(hidden))

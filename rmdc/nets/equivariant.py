@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int8, Int32
 
-HEADS = 3  # Per candidate: its logit, its evidence of a conflict, and its merit as a guess.
+from rmdc.kernels.recurrence import HEADS, MAX_ONE_HOT
+
 TOTAL_FLOOR = 0.1
-MAX_ONE_HOT = 2**16  # Up to this many entries, a one-hot product beats a scatter.
 RIVAL_GAIN = 0.25  # A Sudoku candidate has four groups.
 
 State = Float[Array, "cell value width"]
@@ -29,6 +29,8 @@ class Input(NamedTuple):
 class Equivariant(nn.Module):
     """One board at a time. Marks are 0 for an open candidate, 1 for chosen and 2 for excluded."""
 
+    cells: int = 81  # These two give the state's shape, and no parameter's.
+    values: int = 9
     width: int = 16
     dtype: Any = jnp.float32
     without: str = ""  # For ablations: the "squares" of the messages, or the "logs" of their sums.
@@ -54,6 +56,10 @@ class Equivariant(nn.Module):
         self.scale = self.param("scale", nn.initializers.ones, (width,))
         self.heads = matrix("heads", width, HEADS, 0.3)
         self.heads_bias = self.param("heads_bias", nn.initializers.zeros, (HEADS,))
+
+    def initial_state(self) -> State:
+        """Returns zeros for every candidate."""
+        return jnp.zeros((self.cells, self.values, self.width))
 
     def embed(
         self, marks: Int8[Array, "cell value"], groups: Int32[Array, "group member"]

@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from rmdc.errors import InputError
 from rmdc.evidence import custody
+from rmdc.training import migrations, weights
 from rmdc.training.step import TrainState
 from rmdc.training.workdir import Workdir, write_files
 
@@ -37,6 +39,10 @@ def save(
         write_files(scratch, files)
         with _checkpointer() as orbax:
             orbax.save(scratch / _ORBAX_ITEM, args=ocp.args.StandardSave(_stored(state)))
+        for marker in scratch.rglob("commit_success.txt"):
+            marker.write_text(
+                "Committed.\n"
+            )  # Orbax puts the absolute path there, and never reads it.
         custody.seal(scratch)
         for path in (*scratch.rglob("*"), scratch):
             _sync(path)
@@ -71,8 +77,12 @@ def restore(folder: Path, like: TrainState) -> TrainState:
     expected = _stored(like)
     try:
         with _checkpointer() as orbax:
-            found = orbax.restore(folder / _ORBAX_ITEM, args=ocp.args.StandardRestore(expected))
-        jax.tree.map_with_path(_require_same_shape, found, expected)
+            found = orbax.restore(folder / _ORBAX_ITEM, args=ocp.args.StandardRestore())
+        if weights.read(folder).stored_sha256:
+            params = migrations.parameters(weights.flattened(found["params"]))
+            found["params"] = weights.nested(params)
+            found["optimiser"] = migrations.optimiser_state(found["optimiser"])
+        found = jax.tree.map_with_path(_like, found, expected)
     except Exception as error:
         raise InputError(
             f"cannot restore {folder}; has the task's code changed? {_reason(error)}"
@@ -99,9 +109,10 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".") or "array"
 
 
-def _require_same_shape(path: Any, found: Any, expected: Any) -> None:
-    if found.shape != expected.shape:
-        raise ValueError(f"{_name(path)} was {found.shape} and is now {expected.shape}")
+def _like(path: Any, found: Any, expected: np.ndarray) -> np.ndarray:
+    if np.shape(found) != expected.shape:
+        raise ValueError(f"{_name(path)} was {np.shape(found)} and is now {expected.shape}")
+    return np.asarray(found, expected.dtype)
 
 
 @contextlib.contextmanager

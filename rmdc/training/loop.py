@@ -1,10 +1,12 @@
 """The one training loop. Running it again in the same work directory resumes it."""
 
+import dataclasses
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,56 +14,110 @@ from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
+from rmdc.evidence import fields
 from rmdc.evidence.hashes import arrays_sha256
-from rmdc.training import checkpoints, hosts, optimiser, sharding, stopping, weights
+from rmdc.training import checkpoints, flops, hosts, optimiser, overlap, sharding, stopping, weights
 from rmdc.training import config as configs
 from rmdc.training import step as steps
 from rmdc.training import workdir as workdirs
 from rmdc.training.metrics import Log, Record
 from rmdc.training.settings import declared_for
-from rmdc.training.step import TrainState
+from rmdc.training.step import Stepper, TrainState
 from rmdc.training.task import Metrics, Params, Task
 from rmdc.training.workdir import Workdir
+
+PROFILED_STEPS = 5
+_log = logging.getLogger(__name__)
 
 
 class DivergedError(InputError):
     """The loss or the parameters stopped being finite."""
 
 
+class Trained(NamedTuple):
+    """The final weights, and what the steps behind them cost."""
+
+    weights: weights.Weights
+    seconds: float
+    flops: int
+
+
 def train(
-    task: Task, config: ConfigDict, workdir: Workdir, on_record: Callable[[Record], None]
-) -> tuple[Params, float]:
-    """Gives the final parameters, and the seconds that the steps behind them took."""
-    stored, log = configs.as_document(config), Log(workdir)
-    transform = optimiser.build(declared_for(config.task).read(config).optimiser, config.steps)
+    task: Task,
+    config: ConfigDict,
+    workdir: Workdir,
+    on_record: Callable[[Record], None],
+    profile: Path | None = None,
+) -> Trained:
+    """Runs the steps that the work directory's newest checkpoint has not had."""
+    settings, log = declared_for(config.task).read(config), Log(workdir)
+    validation = task.validation or task.evaluators.get("validation")
+    if settings.eval_every and validation is None:
+        raise InputError(f"eval_every needs validation data, and the task {config.task} has none")
+    document, files = configs.as_document(config), task.files()
+    saved = hosts.on_primary(checkpoints.newest_intact, workdir)
+    start = None
+    if settings.start_from and not saved:
+        start = weights.read(settings.start_from)
+        start = dataclasses.replace(start, seen=overlap.seen_by(settings.start_from, start))
+        task = _starting_from(start, task, config)
+
     first_batch = task.batch(1)
     data = {"train_sha256": task.train_sha256(), "first_batch_sha256": _exact_sha256(first_batch)}
     hosts.require_same("training set", data)
-    stepper = steps.build(task, transform, config.seed, first_batch)
-    files = task.files()
-    saved, state = _resumed(workdir, stored, data, files, stepper.initial)
-    state, seconds = stepper.place(state), hosts.on_primary(log.rewind, saved)
+    transform = optimiser.build(settings.optimiser, settings.steps)
+    stepper = steps.build(task, transform, settings.seed, first_batch)
+    state, seen = stepper.initial, _seen(task, start) if hosts.is_primary() else None
+
+    def prepare() -> float:
+        """No result is touched until all is checked."""
+        nonlocal state, seen
+        about = workdirs.described(workdir, document, data, saved)
+        if saved:
+            workdirs.require_files(workdir.root, files)
+            state = checkpoints.restore(workdir.checkpoint(saved), state)
+            if settings.start_from:
+                seen = _united(seen, weights.read(workdir.checkpoint(saved)).seen)
+            _log.info("Resuming after step %d.", saved)
+        workdirs.reopen(workdir, about | ({"start_sha256": start.sha256} if start else {}))
+        workdirs.write_files(workdir.root, files)
+        return log.rewind(saved)
+
+    def weights_of(state: TrainState) -> weights.Weights:
+        params = sharding.gathered(optimiser.evaluated(state.params, state.optimiser))
+        return weights.Weights(params, seen=seen, **document)
 
     def save(step: int, whole: TrainState) -> None:
-        content = weights.to_bytes(weights.Weights(whole.params, **stored))
-        kept = config.get("checkpoints_kept", checkpoints.KEPT)
-        checkpoints.save(workdir, step, whole, {weights.FILE_NAME: content, **files}, kept)
+        content = {weights.FILE_NAME: weights.to_bytes(weights_of(whole)), **files}
+        checkpoints.save(workdir, step, whole, content, settings.checkpoints_kept)
 
-    last, checkpoint_every, log_every = config.steps, config.checkpoint_every, config.log_every
+    def validate(params: Params) -> Record:
+        metrics = validation(params).metrics if validation else {}
+        return {f"validation.{name}": _finite(each.value) for name, each in metrics.items()}
+
+    seconds, last = hosts.on_primary(prepare), settings.steps
+    state = stepper.place(hosts.broadcast(state))
     if saved < last:  # Compiled before the clock starts, or a warm cache would flatter an arm.
         jax.block_until_ready(stepper.update(state, first_batch, 1))
+        if profile:
+            _profile(task, stepper, state, profile)
     started = time.perf_counter() - seconds
     pending: list[Metrics] = []
-    with stopping.requests() as stop_signal:
+    with stopping.requests() as stop:
         for step in range(saved + 1, last + 1):
             state, metrics = stepper.update(state, task.batch(step), step)
             pending.append(metrics)  # Left on the device, so that the next step need not wait.
-            signal_number = stop_signal()
-            saves = signal_number or step % checkpoint_every == 0 or step == last
-            if saves or step % log_every == 0:
+            signal_number = stop.poll()
+            saves = signal_number or step % settings.checkpoint_every == 0 or step == last
+            validates = settings.eval_every and (step % settings.eval_every == 0 or step == last)
+            if saves or validates or step % settings.log_every == 0:
                 means = _finite_means(pending, state.params, step, saved)
                 seconds, pending = round(time.perf_counter() - started, 3), []
                 record = {"step": step, "seconds": seconds, **means}
+                if validates and not signal_number:
+                    with stop.abandoned_on_signal():
+                        record |= hosts.on_primary(validate, weights_of(state).params)
+                    started = time.perf_counter() - seconds  # Validation is not training time.
                 hosts.on_primary(log.append, record)
                 if hosts.is_primary():
                     on_record(record)
@@ -70,32 +126,44 @@ def train(
                 saved = step
             if signal_number:
                 raise stopping.Stopped(signal_number, step)
-    return sharding.gathered(state.params), seconds
+    arguments = state.params, state.carry, first_batch, jax.random.key(0)
+    # As is usual, the backward pass counts as twice the forward one.
+    cost = last and 3 * last * flops.count(task.loss, *arguments)
+    return Trained(weights_of(state), seconds, cost)
 
 
-def _resumed(
-    workdir: Workdir,
-    config: Mapping[str, Any],
-    data: Mapping[str, Any],
-    files: Mapping[str, bytes],
-    state: TrainState,
-) -> tuple[int, TrainState]:
-    """The newest checkpoint, or step 0 and `state`. No result is touched until all is checked."""
+def _starting_from(start: weights.Weights, task: Task, config: ConfigDict) -> Task:
+    def init(key: Any) -> tuple[Params, PyTree]:
+        params, carry = task.init(key)
+        if misfit := weights.misfit(start.params, params):
+            theirs, ours = start.config.get("model", {}), configs.plain(config).get("model", {})
+            changes = fields.described(fields.differences({"model": theirs}, {"model": ours}))
+            raise InputError(f"{config.start_from} is another model: {changes or misfit}")
+        return start.params, carry
 
-    def prepare() -> int:
-        nonlocal state
-        saved = checkpoints.newest_intact(workdir)
-        about = workdirs.described(workdir, config, data, saved)
-        if saved:
-            workdirs.require_files(workdir.root, files)
-            state = checkpoints.restore(workdir.checkpoint(saved), state)
-            logging.getLogger(__name__).info("Resuming after step %d.", saved)
-        workdirs.reopen(workdir, about)
-        workdirs.write_files(workdir.root, files)
-        return saved
+    return dataclasses.replace(task, init=init)
 
-    saved = hosts.on_primary(prepare)
-    return saved, hosts.broadcast(state)
+
+def _seen(task: Task, start: weights.Weights | None) -> np.ndarray | None:
+    own = task.seen()
+    return _united(own, start.seen if start else own)
+
+
+def _united(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return None if first is None or second is None else np.union1d(first, second)
+
+
+def _profile(task: Task, stepper: Stepper, state: TrainState, folder: Path) -> None:
+    """The updates are thrown away, so that the run is the same with and without a profile."""
+    with jax.profiler.trace(folder):
+        for step in range(1, PROFILED_STEPS + 1):
+            with jax.profiler.StepTraceAnnotation("train", step_num=step):
+                state, _ = jax.block_until_ready(stepper.update(state, task.batch(step), step))
+    _log.info("Profiled %d steps. Open them with `xprof %s`.", PROFILED_STEPS, folder)
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
 
 
 def _exact_sha256(batch: PyTree) -> str:
@@ -115,5 +183,4 @@ def _finite_means(pending: list[Metrics], params: Params, step: int, saved: int)
             f"the loss or its update is not finite at step {first}, so the run stopped; {kept}. "
             "Try a lower optimiser.learning_rate in a new work directory."
         )
-    means = {name: float(series[name].mean()) for name in dict.fromkeys(["loss", *series])}
-    return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
+    return {name: _finite(series[name].mean()) for name in dict.fromkeys(["loss", *series])}

@@ -50,12 +50,16 @@ class Log:
 
 def _event(record: Record, wall_time: float) -> event_pb2.Event:
     values = [
-        summary_pb2.Summary.Value(tag=f"train/{name}", simple_value=value)
+        summary_pb2.Summary.Value(tag=_tag(name), simple_value=value)
         for name, value in record.items()
         if name != "step" and value is not None
     ]
     summary = summary_pb2.Summary(value=values)
     return event_pb2.Event(wall_time=wall_time, step=record["step"], summary=summary)
+
+
+def _tag(name: str) -> str:
+    return name.replace(".", "/", 1) if name.startswith("validation.") else f"train/{name}"
 
 
 def _framed(event: event_pb2.Event) -> bytes:

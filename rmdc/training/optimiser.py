@@ -100,7 +100,9 @@ class OptimiserSettings(Settings):
         most=0.999999,
     )
     adam_for: tuple[str, ...] = option(
-        (), "Patterns, such as */embedding, for matrices that get Adam in place of Muon."
+        (),
+        "Patterns, such as */embedding, for matrices that get Adam in place of Muon.",
+        former=("attention/inputs/kernel", "attention/output/kernel"),
     )
     muon_for_kernels: bool = option(
         True, "Whether Muon treats a kernel of three or more axes as a matrix.", former=False

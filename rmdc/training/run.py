@@ -4,24 +4,42 @@ import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
 from rmdc.evidence import custody, documents, outcomes, report
 from rmdc.settings import VERSION_FIELD
 from rmdc.training import config as configs
-from rmdc.training import hosts, weights
+from rmdc.training import extension, flops, hosts, overlap, weights
 from rmdc.training import task as tasks
 from rmdc.training import workdir as workdirs
 from rmdc.training.workdir import Workdir
+
+if TYPE_CHECKING:
+    from rmdc.training.loop import Trained
+
+Evaluations = Mapping[str, report.Evaluation]
 
 _log = logging.getLogger(__name__)
 
 
 def run(
-    config: ConfigDict, path: str | Path, on_record: Callable[[dict], None] = lambda _: None
+    config: ConfigDict,
+    path: str | Path,
+    on_record: Callable[[dict], None] = lambda _: None,
+    profile: str | Path | None = None,
 ) -> report.Report:
-    """Trains, or resumes, then evaluates. A finished run is checked, and gives its report.
+    """Trains or resumes, then evaluates. A finished run is only checked.
+
+    Args:
+      config: The run's config.
+      path: Its work directory.
+      on_record: Is called with each record of the log, as it is written.
+      profile: A folder for a profile of a few steps, which XProf opens.
+
+    Returns:
+      The content of the run's report.json.
 
     Raises:
       stopping.Stopped: After saving a checkpoint, on SIGTERM or Ctrl-C.
@@ -32,55 +50,77 @@ def run(
     begun = hosts.on_primary(workdirs.begun, workdir)
     config = configs.with_version(config, begun.get(VERSION_FIELD, 1)) if begun else config
     configs.check(config, begun and configs.of_document(begun))
-    task = tasks.build(config)
+    task, place = tasks.build(config), workdir
     with contextlib.ExitStack() as stack:
 
         def claim() -> report.Report | None:
+            nonlocal place
             stack.enter_context(workdirs.locked(workdir))
+            extension.install(workdir)
             is_finished = workdirs.is_finished(workdir, stored)
             workdirs.require_compatible(workdir, stored)
-            if not is_finished:
-                return None
-            _log.info("This run has already finished.")
-            return documents.read_versioned(workdir.report, report.FORMAT_VERSION)
+            if is_finished:
+                _log.info("This run has already finished.")
+                return documents.read_versioned(workdir.report, report.FORMAT_VERSION)
+            if workdir.seal.exists():
+                place = extension.begin(workdir, config.steps)
+                _log.info("Extending the run in %s. Its result stays until then.", place.root)
+            return None
+
+        def finish(trained: "Trained") -> report.Report:
+            result = _results(place, task, trained)
+            if place != workdir:
+                extension.keep_earlier(workdir, place)
+            custody.seal(place.root)
+            extension.install(workdir, place if place != workdir else None)
+            return result
 
         if finished := hosts.on_primary(claim):
             return finished
         from rmdc.training import loop  # Only now: Orbax and Optax are slow to import.
 
-        params, seconds = loop.train(task, config, workdir, on_record)
-        trained = weights.Weights(params, **configs.as_document(config))
-        return hosts.on_primary(_finish, workdir, task, trained, seconds)
+        trained = loop.train(task, config, place, on_record, Path(profile) if profile else None)
+        return hosts.on_primary(finish, trained)
 
 
-def evaluate(trained: weights.Weights, evaluators: Mapping[str, tasks.Evaluator]) -> report.Report:
-    return _report(trained, _evaluations(trained, evaluators))
-
-
-def _finish(
-    workdir: Workdir, task: tasks.Task, trained: weights.Weights, seconds: float
-) -> report.Report:
-    documents.write_atomically(workdir.weights, weights.to_bytes(trained))
-    evaluations, about = _evaluations(trained, task.evaluators), workdir.about()
-    result = _report(trained, evaluations)
-    result["train_seconds"] = seconds
-    result |= {field: about[field] for field in ("started", "extended") if field in about}
-    result["data_sha256"]["train"] = about["data"]["train_sha256"]
-    documents.write_atomically(workdir.outcomes, outcomes.to_bytes(evaluations))
-    documents.write_atomically(workdir.report, documents.to_json(result))
-    custody.seal(workdir.root)
-    return result
-
-
-def _evaluations(
-    trained: weights.Weights, evaluators: Mapping[str, tasks.Evaluator]
-) -> dict[str, report.Evaluation]:
+def evaluations_of(params: tasks.Params, evaluators: Mapping[str, tasks.Evaluator]) -> Evaluations:
+    """Runs the evaluators in order."""
     evaluations = {}
     for name, evaluator in evaluators.items():
         _log.info("Evaluating on %s.", name)
-        evaluations[name] = evaluator(trained.params)
+        evaluations[name] = evaluator(params)
     return evaluations
 
 
-def _report(trained: weights.Weights, results: Mapping[str, report.Evaluation]) -> report.Report:
-    return report.build(trained.document, trained.sha256, trained.count, results)
+def report_of(trained: weights.Weights, task: tasks.Task, results: Evaluations) -> report.Report:
+    """Returns the report of some evaluations, with what they cost and what was trained on."""
+    found = report.build(trained.document, trained.sha256, trained.count, results)
+    if data := overlap.described(results, trained):
+        found["data"] = data
+    if task.forward is not None:
+        found["flops"] = {"evaluation": (once := flops.count(task.forward, trained.params))}
+        if (count := _evaluations_per_example(task, results)) is not None:
+            found["flops"]["example"] = round(once * count)
+    return found
+
+
+def _evaluations_per_example(task: tasks.Task, results: Evaluations) -> Any:
+    """The mean is that of `test`, or else of the last evaluator that measured it."""
+    if not isinstance(name := task.evaluations, str):
+        return name
+    means = {key: each.metrics[name].value for key, each in results.items() if name in each.metrics}
+    return means.get("test", next(reversed(means.values()), None))
+
+
+def _results(workdir: Workdir, task: tasks.Task, trained: "Trained") -> report.Report:
+    documents.write_atomically(workdir.weights, weights.to_bytes(trained.weights))
+    evaluations, about = evaluations_of(trained.weights.params, task.evaluators), workdir.about()
+    result = report_of(trained.weights, task, evaluations)
+    overlap.warn(result)
+    result["train_seconds"] = trained.seconds
+    result["flops"] = result.get("flops", {}) | {"training": trained.flops}
+    result |= {key: about[key] for key in ("started", "extended", "start_sha256") if key in about}
+    result["data_sha256"]["train"] = about["data"]["train_sha256"]
+    documents.write_atomically(workdir.outcomes, outcomes.to_bytes(evaluations))
+    documents.write_atomically(workdir.report, documents.to_json(result))
+    return result

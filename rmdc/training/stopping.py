@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -22,33 +22,61 @@ class Stopped(SystemExit):
         super().__init__(self.exit_code)
 
 
-@contextlib.contextmanager
-def requests() -> Iterator[Callable[[], int]]:
-    """Yields a function that gives the signal to stop on, or 0. Call it once at every step."""
-    if threading.current_thread() is not threading.main_thread():  # Only it may handle signals.
-        yield lambda: 0
-    elif jax.process_count() > 1:
+class _Interrupted(BaseException):
+    """A signal came during work that need not be finished before the run stops."""
+
+
+class Requests:
+    """Tells the loop when to stop."""
+
+    def __init__(self) -> None:
+        self.received, self._is_impatient = 0, False
+
+    def poll(self) -> int:
+        """Returns the signal to stop on, or 0. Call it once at every step."""
+        if jax.process_count() == 1:
+            return self.received
         # JAX has caught SIGTERM since it connected, and has all processes agree on one step.
-        yield lambda: signal.SIGTERM * multihost_utils.reached_preemption_sync_point(next(_calls))
+        return signal.SIGTERM * multihost_utils.reached_preemption_sync_point(next(_calls))
+
+    @contextlib.contextmanager
+    def abandoned_on_signal(self) -> Iterator[None]:
+        """Leaves the block as soon as a signal comes, so that the run can save."""
+        with contextlib.suppress(_Interrupted):
+            try:
+                self._is_impatient = True
+                yield
+            finally:
+                self._is_impatient = False
+
+    def note(self, number: int, _: Any) -> None:
+        """Handles a signal. A second Ctrl-C does not wait."""
+        if self.received and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.received = number
+        if self._is_impatient:
+            raise _Interrupted
+
+
+@contextlib.contextmanager
+def requests() -> Iterator[Requests]:
+    """Catches SIGTERM and Ctrl-C within the block."""
+    found = Requests()
+    if threading.current_thread() is not threading.main_thread():  # Only it may handle signals.
+        yield found
+    elif jax.process_count() > 1:
+        yield found
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
     else:
-        received = 0
-
-        def note(number: int, _: Any) -> None:
-            nonlocal received
-            if received and number == signal.SIGINT:
-                raise KeyboardInterrupt
-            received = number
-
         before = {
-            number: signal.signal(number, note)
+            number: signal.signal(number, found.note)
             for number in (signal.SIGTERM, signal.SIGINT)
             if signal.getsignal(number) not in (signal.SIG_IGN, None)
         }
         try:
-            yield lambda: received
+            yield found
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-        if received:  # It came while the last checkpoint was being written.
-            signal.raise_signal(received)
+        if found.received:  # It came while the last checkpoint was being written.
+            signal.raise_signal(found.received)

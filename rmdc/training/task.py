@@ -5,7 +5,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree, UInt64
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
@@ -33,6 +34,8 @@ class Task:
       file_evaluator: `(path, **reading options)` -> an evaluator, for `rmdc eval --data`.
       files: The name and content of what a run must keep beside its weights, such as a registry.
         A run whose copy is missing or differs is neither resumed, evaluated nor passed by an audit.
+      seen: `()` -> the fingerprints of every example that the whole run trains on, or None if
+        they are too many. They are stored with the weights, and held against an `Origin`'s.
       validation: A cheap evaluator on validation data, for `eval_every`. By default, the evaluator
         named `validation`. It must not touch test data.
       forward: `params` -> arrays: one evaluation of the network on one example, whose FLOPs the
@@ -47,6 +50,7 @@ class Task:
     train_sha256: Callable[[], str | None] = lambda: None
     file_evaluator: Callable[..., Evaluator] | None = None
     files: Callable[[], Mapping[str, bytes]] = dict
+    seen: Callable[[], UInt64[np.ndarray, " example"] | None] = lambda: None
     validation: Evaluator | None = None
     forward: Callable[[Params], PyTree] | None = None
     evaluations: float | str = 1

@@ -1,5 +1,6 @@
 """Weights in safetensors, with the config that made them. Importing this needs no JAX."""
 
+import base64
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,21 +10,36 @@ import numpy as np
 
 from rmdc.errors import InputError
 from rmdc.evidence import arrays as array_files
+from rmdc.evidence import fields, runs
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
+from rmdc.training import migrations
 
-FORMAT_VERSION = 1
-FILE_NAME = "weights.safetensors"
+FORMAT_VERSION = 2
+FILE_NAME = runs.WEIGHTS
 SHIPPED = Path(__file__).parents[1] / "shipped"  # A work directory without its checkpoints.
+MOST_SEEN = 2**23  # The fingerprints lie in the header, which safetensors limits to 100 MB.
 
 
 @dataclasses.dataclass(frozen=True)
 class Weights:
-    """Parameters, with the config that made them and the version of its defaults."""
+    """Parameters, with what is known of the run that made them.
+
+    Attributes:
+      params: Nested dictionaries of arrays.
+      config: The run's config, as JSON holds it.
+      defaults_version: The version of the defaults for the fields that the config lacks.
+      seen: The sorted fingerprints of the examples that were trained on, if they are known.
+      format_version: That of the file. Format 1 had no place for `seen`.
+      stored_sha256: The hash of the parameters as the file had them, before any migration.
+    """
 
     params: dict[str, Any]
     config: dict[str, Any]
     defaults_version: int = DEFAULTS_VERSION
+    seen: np.ndarray | None = None
+    format_version: int = FORMAT_VERSION
+    stored_sha256: str = ""
 
     @property
     def document(self) -> dict[str, Any]:
@@ -37,42 +53,90 @@ class Weights:
 
     @property
     def sha256(self) -> str:
-        return arrays_sha256(_flattened(self.params))
+        """The hash by which reports name these weights."""
+        return self.stored_sha256 or arrays_sha256(flattened(self.params))
 
     @property
     def count(self) -> int:
-        return sum(array.size for array in _flattened(self.params).values())
+        """The number of parameters."""
+        return sum(array.size for array in flattened(self.params).values())
 
 
 def to_bytes(weights: Weights) -> bytes:
-    about = {"format_version": FORMAT_VERSION, "sha256": weights.sha256, **weights.document}
-    return array_files.to_bytes(_flattened(weights.params), about)
+    """Returns the content of a weights file, whose arrays are the parameters alone."""
+    arrays = flattened(weights.params)
+    about = {"format_version": FORMAT_VERSION, "sha256": arrays_sha256(arrays), **weights.document}
+    if weights.seen is not None and len(weights.seen) <= MOST_SEEN:
+        about["seen"] = base64.b64encode(weights.seen.astype("<u8").tobytes()).decode()
+    return array_files.to_bytes(arrays, about)
 
 
-def read(path: str | Path) -> Weights:
-    """Reads a weights file, or that of a work directory."""
-    path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+def located(source: str | Path | None) -> Path:
+    """Returns the weights file of a work directory, a file, or "shipped" or None."""
+    if source is not None and not isinstance(source, str | Path):
+        raise InputError(f"weights are a path, got {source!r:.80}")
+    is_shipped = source is None or (source == "shipped" and not Path(source).exists())
+    path = SHIPPED if is_shipped else Path(source or "").expanduser()
+    path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
-        is_unfinished = path.name == FILE_NAME and path.with_name("config.json").exists()
+        is_unfinished = path.name == FILE_NAME and path.with_name(runs.CONFIG).exists()
         hint = "; run its `rmdc train` command again to finish it" if is_unfinished else ""
         raise InputError(f"no weights at {path}{hint}")
-    arrays, about = array_files.read(path, FORMAT_VERSION)
-    if arrays_sha256(arrays) != about.get("sha256") or "config" not in about:
+    return path
+
+
+def stamped(source: str | Path | None) -> tuple[Path, tuple[int, ...]]:
+    """Returns the weights file, and numbers that change with it: together, a key for a cache."""
+    status = (path := located(source).resolve()).stat()
+    return path, (status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
+
+
+def read(source: str | Path | None) -> Weights:
+    """Reads the weights that `located` finds."""
+    arrays, about = array_files.read(path := located(source), FORMAT_VERSION)
+    if arrays_sha256(arrays) != about.get("sha256") or not isinstance(about.get("config"), dict):
         raise InputError(f"{path} is damaged: its values do not match the hash stored with them")
-    return Weights(_nested(arrays), about["config"], about.get(VERSION_FIELD, 1))
+    try:
+        seen = np.frombuffer(base64.b64decode(about["seen"]), "<u8") if "seen" in about else None
+    except (TypeError, ValueError):
+        raise InputError(f"{path} is damaged: its fingerprints cannot be read") from None
+    migrated = migrations.parameters(arrays) if about["format_version"] == 1 else arrays
+    return Weights(
+        nested(migrated),
+        about["config"],
+        about.get(VERSION_FIELD, 1),
+        seen,
+        about["format_version"],
+        stored_sha256="" if migrated is arrays else about["sha256"],
+    )
 
 
-def _flattened(params: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+def misfit(params: Mapping[str, Any], expected: Mapping[str, Any]) -> str | None:
+    """Names a parameter that is missing, unknown or of another shape than in `expected`."""
+    found, wanted = (
+        {name: tuple(leaf.shape) for name, leaf in fields.flattened(each).items()}
+        for each in (params, expected)
+    )
+    for name in {**wanted, **found}:
+        if found.get(name) != wanted.get(name):
+            has, needs = found.get(name, "missing"), wanted.get(name, "none")
+            return f"the parameter {name} is {has}, and the network needs {needs}"
+    return None
+
+
+def flattened(params: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+    """Turns nested dictionaries into arrays with names such as "mlp/kernel"."""
     arrays: dict[str, np.ndarray] = {}
     for name, value in params.items():
         if isinstance(value, Mapping):
-            arrays |= _flattened(value, f"{prefix}{name}/")
+            arrays |= flattened(value, f"{prefix}{name}/")
         else:
             arrays[prefix + name] = np.asarray(value, order="C")
     return arrays
 
 
-def _nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Turns names such as "mlp/kernel" into nested dictionaries."""
     params: dict[str, Any] = {}
     for path, array in arrays.items():
         *parents, name = path.split("/")

@@ -10,8 +10,7 @@ from typing import Any
 import filelock
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, documents, fields, outcomes
-from rmdc.training import weights
+from rmdc.evidence import custody, documents, fields, outcomes, protection, runs
 
 FORMAT_VERSION = 1  # Of config.json, and of the checkpoints and metrics beside it.
 _LOCK_SECONDS = 1  # Enough to outwait `is_in_use`, which takes the lock for a moment.
@@ -23,7 +22,7 @@ class Workdir:
 
     @property
     def config(self) -> Path:
-        return self.root / "config.json"
+        return self.root / runs.CONFIG
 
     @property
     def checkpoints(self) -> Path:
@@ -31,7 +30,7 @@ class Workdir:
 
     @property
     def metrics(self) -> Path:
-        return self.root / "metrics.jsonl"
+        return self.root / runs.METRICS
 
     @property
     def tensorboard(self) -> Path:
@@ -39,7 +38,7 @@ class Workdir:
 
     @property
     def weights(self) -> Path:
-        return self.root / weights.FILE_NAME
+        return self.root / runs.WEIGHTS
 
     @property
     def outcomes(self) -> Path:
@@ -47,7 +46,7 @@ class Workdir:
 
     @property
     def report(self) -> Path:
-        return self.root / "report.json"
+        return self.root / runs.REPORT
 
     @property
     def seal(self) -> Path:
@@ -59,6 +58,14 @@ class Workdir:
 
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / str(step)
+
+    def extension(self, steps: int | str) -> "Workdir":
+        """Returns the hidden folder in which a finished run is trained on to more steps."""
+        return Workdir(self.root / ".extended" / str(steps))
+
+    def earlier(self, steps: int) -> "Workdir":
+        """Returns the folder that keeps the run's result from before it was extended."""
+        return Workdir(self.root / "earlier" / str(steps))
 
     def saved_steps(self) -> list[int]:
         names = (path.name for path in self.checkpoints.glob("[1-9]*"))
@@ -96,6 +103,7 @@ def at(path: str | Path) -> Workdir:
 
 @contextlib.contextmanager
 def locked(workdir: Workdir) -> Iterator[None]:
+    protection.require_unsealed(workdir.root.parent)
     workdir.root.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(workdir.lock, timeout=_LOCK_SECONDS)
     try:
@@ -120,6 +128,8 @@ def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
         del changed["steps"]
     if changed and workdir.has_results():
         lines = [f"  {field}: {old} there, {new} now" for field, (old, new) in changed.items()]
+        if (earlier := workdir.earlier(config["steps"]).root).exists():
+            lines.append(f"Its result at {config['steps']} steps is kept in {earlier}.")
         raise InputError(
             f"{workdir.root} holds a run with another config. Use another --workdir, or restore:\n"
             + "\n".join(lines)
@@ -180,7 +190,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def reopen(workdir: Workdir, about: Mapping[str, Any]) -> None:
-    """Removes the seal first, so that a kill at any point leaves a run that resumes."""
-    for path in (workdir.seal, workdir.report, workdir.outcomes, workdir.weights):
+    """Removes what an evaluation that was cut short has left, and writes config.json."""
+    for path in (workdir.report, workdir.outcomes, workdir.weights):
         path.unlink(missing_ok=True)
     documents.write_atomically(workdir.config, documents.to_json(about))

@@ -1,6 +1,6 @@
 """Stand-ins for a trained model, with behaviour that a test chooses."""
 
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from rmdc.kernels import host
 
 class FakeModel:
     """Claims every board. It is right where `is_right(board)`, and else off by one cell."""
+
+    config = MappingProxyType({"decoder": {"budget": 16384, "window": 4}})
 
     def __init__(self, is_right=lambda board: True):
         self.is_right, self.seen, self.budgets = is_right, [], []
@@ -22,7 +24,7 @@ class FakeModel:
                 solution[0] = solution[1]
         return solved
 
-    def propose(self, boards, problem, budget=None):
+    def propose(self, boards, problem, budget=None, seed=None):
         solution = self.guided(boards, problem, budget=budget).solution
         claims = np.ones(len(boards), bool)
         return SimpleNamespace(solution=solution, solved=claims, steps=np.full(len(boards), 777))

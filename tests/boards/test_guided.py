@@ -2,7 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards import baselines, guided
+from rmdc.boards import controls, guided
 from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU
 from tests.kernels import oracle
@@ -50,5 +50,5 @@ def test_the_greedy_baseline_matches_a_plain_loop():
 
     puzzles = generate("sudoku", 0, "validation", 36).puzzles
     expected = list(map(greedy, puzzles))
-    assert baselines.greedy_solves(puzzles, SUDOKU).tolist() == expected
+    assert controls.greedy_solves(puzzles, SUDOKU).tolist() == expected
     assert 0 < sum(expected) < 36

@@ -5,10 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards.backtracking import Backtracking, GuessWeights
+from rmdc.boards.backtracking import Backtracking
 from rmdc.boards.decoders import OnePass
 from rmdc.boards.marks import Beliefs, board_of, obeying
 from rmdc.boards.recurrence import Queue, Recurrence, unfinished
+from rmdc.boards.settings import BacktrackingSettings, GuessSettings
 
 NO_GROUPS = np.zeros((1, 1), np.int32)
 
@@ -70,10 +71,10 @@ def notices_wrong_guesses(groups, marks, state, steps, reported):
 
 
 def backtracking(**settings):
-    defaults = dict(
-        prune=1e-3, stall=10, conflict=0, guess=GuessWeights(1, 1, 0.5), noise=1, caution=1.5
+    defaults = dict(prune=1e-3, stall=10, conflict=0, noise=1, caution=1.5)
+    return Backtracking(
+        BacktrackingSettings(**defaults | settings), GuessSettings(merit=1, options=1)
     )
-    return Backtracking(**defaults | settings)
 
 
 def test_backtracking_is_complete_and_conflicts_make_it_quick():

@@ -5,15 +5,16 @@ import json
 
 import numpy as np
 import pytest
-from ml_collections import ConfigDict
 
-from rmdc.boards import decoding, guided
+from rmdc.boards import guided
 from rmdc.boards import model as models
-from rmdc.data_gen.families import Examples
+from rmdc.boards.settings import DECODER
 from rmdc.data_gen.generate import generate
-from rmdc.kernels import ops
+from rmdc.kernels import host, ops
 from rmdc.kernels.problem import SUDOKU, sudoku
 from rmdc.studies.sudoku import evaluation
+from rmdc.studies.sudoku.data import Puzzles
+from rmdc.studies.sudoku.settings import Config
 from rmdc.training import config as configs
 from rmdc.training import weights
 from tests.kernels import oracle
@@ -45,7 +46,8 @@ def test_the_recipe_and_the_report_are_those_of_the_weights():
 def test_it_solves_hard_puzzles_with_no_exact_step_but_the_check(hard, monkeypatch):
     for op in ("solve", "propagate", "legal_sets"):
         monkeypatch.delattr(ops, op)
-    proposal = models.load().propose(hard.puzzles, SUDOKU)
+    monkeypatch.delattr(host, "solve")
+    proposal = with_decoder(models.load()).propose(hard.puzzles, SUDOKU)
     np.testing.assert_array_equal(proposal.solution, hard.solutions)
 
 
@@ -81,7 +83,7 @@ def test_guided_search_needs_fewer_guesses_than_mrv(model, hard):
     assert ours.guesses.sum() < 0.7 * plain.guesses.sum()
 
 
-@pytest.mark.parametrize("name", decoding.DECODERS[1:])
+@pytest.mark.parametrize("name", [*DECODER.built_in][1:])
 def test_every_decoder_solves_easy_puzzles_and_keeps_the_clues(model, hard, name):
     easy = np.where(np.arange(81) % 3 == 0, hard.solutions, hard.puzzles)[:8]
     boards = np.concatenate([easy, hard.puzzles[:8]])
@@ -100,8 +102,8 @@ def test_evaluation_scores_boards_by_the_rules_and_cells_on_blanks_alone(model, 
     solutions[0] = solutions[0] % 9 + 1  # A valid board counts, whatever is on record.
     puzzles[1, :2], solutions[1] = 5, 0  # It has no solution: a failed board with no cells.
     brief = with_decoder(model, budget=16)
-    settings = ConfigDict({"untrained_size": 4, "guided_size": 0})
-    metrics = evaluation.evaluate(brief, Examples(puzzles, solutions), SUDOKU, settings).metrics
+    evaluator = evaluation.Evaluator(Config.read(brief.config | {"eval": {"untrained_size": 4}}))
+    metrics = evaluator.whole(Puzzles(puzzles, solutions, SUDOKU, "hard"), model.params).metrics
 
     boards = brief.decode(puzzles, SUDOKU).boards
     solved = [oracle.check(SUDOKU, b.tolist(), p) for b, p in zip(boards, puzzles, strict=True)]

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 import pytest
 
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards import denoisers
+from rmdc.boards.settings import ModelSettings
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver, Verdicts
 from rmdc.cli.formats import FORMATS
 from rmdc.cli.main import main
@@ -136,7 +137,7 @@ def test_errors_destroy_nothing(solve, puzzles, tmp_path):
 def test_a_real_network_from_a_weights_file(solve, tmp_path):
     """Untrained, so exact search and the check must make up for it."""
     config = get_config().to_dict()
-    params = Denoiser(16, 4, **config["model"]).init(jax.random.key(0))
+    params = denoisers.of(ModelSettings.read(config["model"]), sudoku(4)).init(jax.random.key(0))
     path, page = tmp_path / "weights.safetensors", tmp_path / "trace.html"
     path.write_bytes(weights.to_bytes(weights.Weights(params, config)))
     given = line([0] * 4 + solved(4)[4:]), f"--weights={path}"

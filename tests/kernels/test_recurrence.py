@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.boards.marks import EXCLUDED, OPEN
 from rmdc.kernels.problem import SUDOKU, Problem, sudoku
 
@@ -19,7 +19,7 @@ OWN_GRAPHS = Problem(np.concatenate([_EDGES, np.full_like(_EDGES, 6)], -1), 7, 3
 
 def inputs(problem, width):
     rng = np.random.default_rng(width)
-    shapes = jax.eval_shape(Denoiser(1, 1, "equivariant", width).init, jax.random.key(0))
+    shapes = jax.eval_shape(EquivariantDenoiser(1, 1, width).init, jax.random.key(0))
     params = {k: rng.normal(0, len(x) ** -0.5, x.shape).astype("f") for k, x in shapes.items()}
     marks = rng.choice([0, 0, 1, 2], (BOARDS, problem.cells, problem.values)).astype(np.int8)
     marks[-1] = EXCLUDED  # An idle slot.
@@ -28,8 +28,8 @@ def inputs(problem, width):
 
 def outputs_and_gradients(implementation, problem, width, reported=2):
     params, marks, state = inputs(problem, width)
-    denoiser = Denoiser(
-        problem.cells, problem.values, "equivariant", width, implementation=implementation
+    denoiser = EquivariantDenoiser(
+        problem.cells, problem.values, width, implementation=implementation
     )
 
     def loss(params, state):
@@ -66,5 +66,5 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 def test_a_nan_parameter_is_not_hidden():
     params, marks, state = inputs(sudoku(4), 16)
     params["own"][0, 0] = np.nan
-    denoise = Denoiser(16, 4, "equivariant", 16, implementation="native").bind(params)
+    denoise = EquivariantDenoiser(16, 4, 16, implementation="native").bind(params)
     assert np.isnan(denoise(sudoku(4).groups, marks, state, 1, 1)[0]).any()

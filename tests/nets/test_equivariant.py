@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.kernels.problem import SUDOKU, all_different, sudoku
 from rmdc.nets import equivariant
 
@@ -13,7 +13,7 @@ RAGGED = all_different(5, 3, [(0, 1, 2), (2, 3), (0, 4), (1,)])
 @pytest.fixture(scope="module")
 def params():
     """Every parameter random, so that none can hide behind a zero or a one."""
-    shapes = Denoiser(5, 3, "equivariant", 8).init(jax.random.key(0))
+    shapes = EquivariantDenoiser(5, 3, 8).init(jax.random.key(0))
     rng = np.random.default_rng(0)
     return {name: rng.normal(0, 0.4, like.shape).astype("f") for name, like in shapes.items()}
 
@@ -22,7 +22,9 @@ def step(params, marks, groups, state):
     def once(net):
         return net.step(state, net.embed(marks, groups))
 
-    return jax.jit(lambda: equivariant.Equivariant(8).apply({"params": params}, method=once))()
+    return jax.jit(
+        lambda: equivariant.Equivariant(width=8).apply({"params": params}, method=once)
+    )()
 
 
 def random_board(problem, seed):
@@ -83,7 +85,7 @@ def test_symmetries_of_the_board_move_the_output_alike(params):
 
 def test_no_parameter_depends_on_the_size_of_the_board():
     def shapes(cells, values):
-        init = Denoiser(cells, values, "equivariant", 16).init
+        init = EquivariantDenoiser(cells, values, 16).init
         return jax.eval_shape(init, jax.random.key(0))
 
     assert shapes(81, 9) == shapes(625, 25)

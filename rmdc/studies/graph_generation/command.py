@@ -12,8 +12,8 @@ from pathlib import Path
 
 from absl import flags
 
-from rmdc.cli.output import open_output
-from rmdc.cli.tables import chosen_format, define_output_flags, require_outside_evidence
+from rmdc.cli.output import open_output, require_writable
+from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
 from rmdc.evidence import arms
 
@@ -30,7 +30,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if plot and Path(plot).suffix.lower() != ".svg":
         raise InputError(f"--plot names an .svg file, got {plot}")
     for path in (flag_values.output, plot):
-        require_outside_evidence(path)
+        require_writable(path)
     found, unfinished = (
         arms.gathered([Path(arg).expanduser() for arg in args]) if args else ([], [])
     )

@@ -69,8 +69,13 @@ class Data:
     """`problem` is the true rule, which makes and judges. `known` is all that a network has: the
     groups of its block, and the rule that labels its training states."""
 
-    def __init__(self, settings: Any) -> None:
-        self._settings, self._family = settings, families.family(settings.family)
+    def __init__(self, settings: Any, split_puzzles: bool = True) -> None:
+        # As `data.split_puzzles` of the main task: false for runs of version 1 of the defaults.
+        family = families.family(settings.family)
+        self._settings, self._family = (
+            settings,
+            family if split_puzzles else family.split_by_solution,
+        )
         self.problem = self._family.problem
         if self._family.pose is not None:
             raise InputError(f"data.family={settings.family} has no single solution to a puzzle")

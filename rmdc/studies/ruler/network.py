@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from rmdc.boards import denoisers
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.marks import EXCLUDED, Board, marks_of
-from rmdc.boards.recurrence import Groups
+from rmdc.boards.marks import EXCLUDED, Board, Groups, marks_of
+from rmdc.boards.settings import ModelSettings
 from rmdc.errors import InputError
-from rmdc.kernels.problem import PADDING
+from rmdc.kernels.problem import PADDING, all_different
 from rmdc.studies.ruler import gram
 from rmdc.studies.ruler.gram import Bits, Latent, State
 
@@ -114,10 +115,10 @@ class Network:
 
     @property
     def _denoiser(self) -> Denoiser:
-        return Denoiser(
-            *(self.cells, self.values, self.block, self.width, self.heads),
-            implementation=self.implementation,
+        settings = ModelSettings(
+            name=self.block, width=self.width, heads=self.heads, implementation=self.implementation
         )
+        return denoisers.of(settings, all_different(self.cells, self.values, []))
 
     @property
     def _transformer(self) -> gram.TransformerBlock:

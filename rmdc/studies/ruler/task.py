@@ -43,7 +43,7 @@ _log = logging.getLogger(__name__)
 
 
 def build(config: ConfigDict) -> Task:
-    source = data.Data(config.data)
+    source = data.Data(config.data, config.get("defaults_version", 2) > 1)
     _validate(config, source)
     network = Network(source.problem.cells, source.problem.values, **config.model)
     settings = dict(config.train)
@@ -84,7 +84,7 @@ def load(path: str | Path) -> Ruler:
         raise InputError(f"{path} holds weights of the task {stored.get('task')}, not a ruler's")
     config = ConfigDict(stored)
     config.model.implementation = "auto"  # The machine that trained it may have had another.
-    known = data.Data(config.data).known
+    known = data.Data(config.data, config.get("defaults_version", 2) > 1).known
     network = Network(known.cells, known.values, **config.model)
     return Ruler(network, params, known, config.eval.tolerance)
 

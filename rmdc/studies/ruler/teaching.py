@@ -14,9 +14,10 @@ import optax
 from jaxtyping import Array, Float, Int32, PRNGKeyArray, UInt8
 from ml_collections import ConfigDict
 
-from rmdc.boards import decoding
+from rmdc.boards import decoding, denoisers
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.marks import marks_of, reset, select
+from rmdc.boards.marks import marks_of, select
+from rmdc.boards.settings import ModelSettings, PassSettings
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
@@ -64,9 +65,9 @@ def labels(teacher: Any, examples: Examples, source: data.Data) -> Scores:
 
 
 def build(config: ConfigDict) -> Task:
-    source, settings = data.Data(config.data), config.train
+    source, settings = data.Data(config.data, config.get("defaults_version", 2) > 1), config.train
     problem, size = source.problem, settings.pool
-    denoiser = Denoiser(problem.cells, problem.values, **config.model)
+    denoiser = denoisers.of(ModelSettings.read(config.model, "model."), problem)
     _validate(config, source, denoiser)
 
     def posed(split: str, count: int, stretch: int) -> Examples:
@@ -94,7 +95,11 @@ def build(config: ConfigDict) -> Task:
         lesson = select(pool.age == 0, batch, pool.lesson)
         state, beliefs = denoiser.bind(params)(
             *(source.known.groups, marks_of(lesson.puzzles, problem.values)),
-            *(reset(pool.age == 0, pool.state), settings.window, settings.window),
+            *(
+                select(pool.age == 0, denoiser.initial_state(size), pool.state),
+                settings.window,
+                settings.window,
+            ),
         )
         losses = optax.softmax_cross_entropy(beliefs.logits, lesson.labels[:, None]).mean(1)
         age = jnp.where(jax.random.bernoulli(key, settings.stay, (size,)), pool.age + 1, 0)
@@ -103,9 +108,7 @@ def build(config: ConfigDict) -> Task:
     def evaluate(split: str, params: Params) -> Evaluation:
         """The decoder halts by the known rule. The true one judges."""
         examples, rule = posed(split, config.eval.size, 0), source.known
-        decode = decoding.BatchDecoder(
-            denoiser, decoding.recurrence_for(config.decoder, denoiser, rule)
-        )
+        decode = decoding.BatchDecoder(denoiser, PassSettings.read(config.decoder), rule)
         boards = decode(params, examples.puzzles, rule.groups, config.decoder.budget).boards
         solved = host.check(boards, examples.puzzles, problem=problem)
         is_blank = examples.puzzles == 0
@@ -141,5 +144,4 @@ def _validate(config: ConfigDict, source: data.Data, denoiser: Denoiser) -> None
     )
     rulers.require_within(config, "data.clues", 0, source.problem.cells - 1)
     rulers.require_within(config, "train.stay", 0, 0.99)
-    decoding.recurrence_for(config.decoder, denoiser, source.problem)
-    decoding.require_budget(config.decoder.budget, config.decoder.window)
+    decoding.recurrence_for(PassSettings.read(config.decoder, "decoder."), denoiser, source.problem)

@@ -1,106 +1,131 @@
 """Scores a model on a set of puzzles. A board counts if it obeys the rules and the clues."""
 
-import dataclasses
 import time
 from typing import Any
 
 import jax
 import numpy as np
 
-from rmdc.boards import baselines, drawing, guided
+from rmdc.boards import controls, drawing, guided
+from rmdc.boards.decoding import Decoded
+from rmdc.boards.denoisers import Params
 from rmdc.boards.model import Model
 from rmdc.boards.solver import MAX_GUIDED_GUESSES
-from rmdc.data_gen.families import Examples
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimate
-from rmdc.kernels import ops
-from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import data
+from rmdc.kernels import host
+from rmdc.studies.sudoku.data import Puzzles
+from rmdc.studies.sudoku.settings import Config
 
 Metrics = dict[str, Estimate]
 
 
-def evaluate(model: Model, examples: Examples, problem: Problem, settings: Any) -> Evaluation:
-    """`settings` is a config's `eval` section. A row of `solutions` is zeros if none is known."""
-    budgets = _budgets(model.config["decoder"])
-    boards, solved, spent = _decoded(model, examples, problem)
-    metrics = {"board_accuracy": statistics.share(solved)}
-    outcomes = {"board_accuracy": solved, "mean_evaluations": spent}
-    failures = drawing.failures(examples.puzzles, boards, solved, _with_groups(problem, examples))
-    metrics |= _cell_accuracy(boards, solved, examples)
-    metrics["mean_evaluations"] = statistics.mean(spent)
-    metrics |= _curve("board_accuracy", solved, spent, budgets)
-    clues = (examples.puzzles > 0).sum(-1)
-    for count in np.unique(clues):
-        metrics[f"board_accuracy_with_{count}_clues"] = statistics.share(solved[clues == count])
+class Evaluator:
+    """Scores any weights of one config, and compiles its decoder once for all of them."""
 
-    greedy = baselines.greedy_solves(examples.puzzles, _with_groups(problem, examples))
-    metrics["greedy_board_accuracy"] = statistics.share(np.asarray(greedy))
-    if settings.untrained_size:
-        # It spends its whole budget on every puzzle, so a larger board gets a smaller sample.
-        size = min(settings.untrained_size * 729 // (problem.cells * problem.values), len(solved))
-        key = jax.random.key(model.config["seed"])
-        untrained = model.with_params(model.denoiser(problem).init(key))
-        sample = _sample(examples, min(max(size, 4), settings.untrained_size))
-        _, solved, spent = _decoded(untrained, sample, problem)
-        metrics["untrained_board_accuracy"] = statistics.share(solved)
-        metrics |= _curve("untrained_board_accuracy", solved, spent, budgets)
-    if settings.guided_size:
-        metrics |= _search_costs(model, _sample(examples, settings.guided_size), problem)
-    return Evaluation(metrics, data.sha256(examples._replace(solutions=None)), outcomes, failures)
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._model = Model({}, {"model": config.model, "decoder": config.decoder})
+
+    def quick(self, puzzles: Puzzles, params: Params) -> Evaluation:
+        """Measures the model alone, on a small budget, for a curve of validation accuracy."""
+        decoder = self._config.decoder
+        budget = min(decoder.budget, max(self._config.eval.quick_budget, decoder.window))
+        decoded = self._model.with_params(params).decode(puzzles.boards, puzzles.problem, budget)
+        outcomes = _outcomes(decoded, puzzles)
+        metrics = statistics.of_outcomes(outcomes)
+        metrics |= _cell_accuracy(decoded.boards, outcomes["board_accuracy"], puzzles)
+        return Evaluation(metrics, puzzles.sha256, outcomes)
+
+    def whole(self, puzzles: Puzzles, params: Params) -> Evaluation:
+        """Measures the model and its controls."""
+        settings, model = self._config.eval, self._model.with_params(params)
+        boards, problem = puzzles.boards, puzzles.problem
+        decoded = model.decode(boards, problem)
+        outcomes = _outcomes(decoded, puzzles)
+        solved = outcomes["board_accuracy"]
+        metrics = {"board_accuracy": statistics.share(solved)}
+        metrics |= _cell_accuracy(decoded.boards, solved, puzzles) | self._curves(outcomes)
+        clues = (boards > 0).sum(-1)
+        for count in np.unique(clues):
+            metrics[f"board_accuracy_with_{count}_clues"] = statistics.share(solved[clues == count])
+
+        greedy = np.asarray(controls.greedy_solves(boards, problem))
+        metrics["greedy_board_accuracy"] = statistics.share(greedy)
+        if settings.hand_rule:
+            by_hand = _outcomes(controls.hand_rule(boards, problem, self._config.decoder), puzzles)
+            metrics |= _named("hand_rule_", self._curves(by_hand))
+            outcomes |= _named("hand_rule_", by_hand)
+        if settings.untrained_size:
+            metrics |= _named("untrained_", self._untrained(model, puzzles))
+        if settings.guided_size:
+            metrics |= _search_costs(model, puzzles.sample(settings.guided_size))
+        failures = drawing.failures(boards, decoded.boards, solved, problem)
+        return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
+
+    def _untrained(self, model: Model, puzzles: Puzzles) -> Metrics:
+        """It spends its whole budget on every puzzle, so a larger board gets a smaller sample."""
+        settings, decoder, problem = self._config.eval, self._config.decoder, puzzles.problem
+        size = min(
+            settings.untrained_size * 729 // (problem.cells * problem.values), len(puzzles.boards)
+        )
+        sample = puzzles.sample(min(max(size, 4), settings.untrained_size))
+        budget = min(
+            max(settings.untrained_budget or decoder.budget, decoder.window), decoder.budget
+        )
+        params = model.denoiser(problem).init(jax.random.key(self._config.seed))
+        decoded = model.with_params(params).decode(
+            sample.boards, sample.problem, budget, label="decoding by the untrained network"
+        )
+        metrics = self._curves(_outcomes(decoded, sample), budget)
+        if not settings.untrained_budget:  # The mean is there to show that the budget was cut.
+            del metrics["mean_evaluations"]
+        return metrics
+
+    def _curves(self, outcomes: dict[str, np.ndarray], budget: int | None = None) -> Metrics:
+        """Adds the share solved within each power of two at which the decoder checks its board."""
+        decoder, (solved, spent) = self._config.decoder, outcomes.values()
+        powers = (2**power for power in range((budget or decoder.budget).bit_length()))
+        return statistics.of_outcomes(outcomes) | {
+            f"board_accuracy_within_{n}": statistics.share(solved & (spent <= n))
+            for n in powers
+            if n % decoder.window == 0
+        }
 
 
-def _with_groups(problem: Problem, examples: Examples) -> Problem:
-    own = examples.groups
-    return problem if own is None else dataclasses.replace(problem, groups=own)
+def _outcomes(decoded: Decoded, puzzles: Puzzles) -> dict[str, np.ndarray]:
+    """The boards are checked again, so that a decoder's own word is not taken."""
+    solved = host.check(decoded.boards, puzzles.boards, problem=puzzles.problem)
+    return {"board_accuracy": solved, "mean_evaluations": decoded.spent}
 
 
-def _sample(examples: Examples, size: int) -> Examples:
-    """Evenly spaced, because files are often sorted by difficulty."""
-    count = len(examples.puzzles)
-    rows = np.linspace(0, count, min(size, count), endpoint=False).astype(int)
-    return jax.tree.map(lambda leaf: leaf[rows], examples)
+def _named(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
+    return {prefix + name: value for name, value in values.items()}
 
 
-def _decoded(model: Model, examples: Examples, problem: Problem) -> tuple[np.ndarray, ...]:
-    problem = _with_groups(problem, examples)
-    boards, _, spent = model.decode(examples.puzzles, problem)
-    return boards, np.asarray(ops.check(boards, examples.puzzles, problem=problem)), spent
-
-
-def _budgets(decoder: Any) -> list[int]:
-    """Powers of two at which the decoder checks its board."""
-    powers = (2**power for power in range(decoder["budget"].bit_length()))
-    return [budget for budget in powers if budget % decoder["window"] == 0]
-
-
-def _curve(name: str, solved: np.ndarray, spent: np.ndarray, budgets: list[int]) -> Metrics:
-    return {f"{name}_within_{b}": statistics.share(solved & (spent <= b)) for b in budgets}
-
-
-def _cell_accuracy(boards: np.ndarray, solved: np.ndarray, examples: Examples) -> Metrics:
+def _cell_accuracy(boards: np.ndarray, solved: np.ndarray, puzzles: Puzzles) -> Metrics:
     """A valid board is right in every cell, even if it is not the solution on record."""
-    is_scored = (examples.puzzles == 0) & (solved | examples.solutions.all(-1))[:, None]
-    is_right = is_scored & (solved[:, None] | (boards == examples.solutions))
+    is_scored = (puzzles.boards == 0) & (solved | puzzles.solutions.all(-1))[:, None]
+    is_right = is_scored & (solved[:, None] | (boards == puzzles.solutions))
     if not is_scored.any():
         return {}
     return {"blank_cell_accuracy": statistics.clustered_share(is_right.sum(-1), is_scored.sum(-1))}
 
 
-def _search_costs(model: Model, examples: Examples, problem: Problem) -> Metrics:
-    """Guided search against plain MRV, in the same search loop with the same propagation."""
-    puzzles, problem = examples.puzzles, _with_groups(problem, examples)
+def _search_costs(model: Model, puzzles: Puzzles) -> Metrics:
+    """Sets guided search against plain MRV, in one search loop with the same propagation."""
+    boards, problem = puzzles.boards, puzzles.problem
     searches = {
-        "guided": lambda *args: model.guided(puzzles, problem, *args),
-        "mrv": lambda *args: guided.search(guided.fewest_values, puzzles, problem, *args),
+        "guided": lambda *args: model.guided(boards, problem, *args),
+        "mrv": lambda *args: guided.search(guided.fewest_values, boards, problem, *args),
     }
     metrics = {}
     for name, search in searches.items():
         metrics[f"{name}_guesses_to_solve"] = statistics.mean(search(1, MAX_GUIDED_GUESSES).guesses)
         started = time.perf_counter()  # The search above has compiled it.
         counted = search(2, MAX_GUIDED_GUESSES)
-        seconds = (time.perf_counter() - started) / len(puzzles)
+        seconds = (time.perf_counter() - started) / len(boards)
         metrics[f"{name}_guesses_to_count"] = statistics.mean(counted.guesses)
         metrics[f"{name}_seconds_to_count"] = statistics.mean(np.array([seconds]))
         metrics[f"{name}_out_of_budget"] = statistics.share(counted.count < 0)

@@ -5,12 +5,13 @@ states that its decoder visits: its own guesses, right and wrong.
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
+from rmdc.boards import singles
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
@@ -18,6 +19,7 @@ from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
+from rmdc.studies.sudoku.settings import TrainSettings
 
 Metrics = dict[str, Float[Array, ""]]
 TAUGHT_TERMS = ("singles", "conflict", "merit")  # Each has a weight in the config.
@@ -32,14 +34,17 @@ class Pool(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class PoolLoss:
-    """`settings` is a config's `train` section."""
+    """A task's loss, whose carry is the pool."""
 
     denoiser: Denoiser
     recurrence: Recurrence
     problem: Problem
-    has_one_solution: bool
-    objective: objectives.Objective
-    settings: Any
+    settings: TrainSettings
+    has_one_solution: bool = True
+
+    @property
+    def objective(self) -> objectives.Objective:
+        return self.settings.part("objective")
 
     def empty(self, like: Examples) -> Pool:
         examples, size = jax.tree.map(jnp.zeros_like, like), len(like.puzzles)
@@ -57,14 +62,16 @@ class PoolLoss:
         metrics = jax.tree.map(jnp.mean, terms)
         loss = metrics["cross_entropy"]
         for term in TAUGHT_TERMS:
-            loss += self.settings[f"{term}_weight"] * metrics.get(f"{term}_loss", 0)
+            loss += getattr(self.settings, f"{term}_weight") * metrics.get(f"{term}_loss", 0)
         return loss, (pool, metrics)
 
     def _fresh(self, batch: Examples, progress: Array, key: PRNGKeyArray) -> Pool:
         ratio_key, mask_key = jax.random.split(key)
         size = len(batch.puzzles)
         ratios = self.objective.ratios(ratio_key, size, progress)
-        boards = objectives.corrupt(mask_key, batch.puzzles, batch.solutions, ratios, "bernoulli")
+        boards = objectives.corrupt(
+            mask_key, batch.puzzles, batch.solutions, ratios, self.settings.corruption
+        )
         slots = self.recurrence.fresh(boards)
         return Pool(slots, batch, jnp.zeros(size, jnp.int32), jnp.zeros(size, bool))
 
@@ -107,16 +114,23 @@ class PoolLoss:
         is_doomed: Bool[Array, " slot"],
         problem: Problem,
     ) -> dict[str, Float[Array, " slot"]]:
-        """The losses on the verifier's labels, which doomed boards have too."""
-        settings, window = self.settings, self.recurrence.window
+        """Returns the losses on the verifier's labels, for the heads that the network has.
+
+        The labels are rounds of singles. Their fixpoint would ask the network for what it cannot
+        know yet, which teaches it to guess at conflicts from the look of a board.
+        """
+        settings, window, heads = self.settings, self.recurrence.window, self.denoiser.head_count
         losses: dict[str, Array] = {}
-        if settings.singles_weight or settings.conflict_weight:
-            rounds = teacher.rounds_of_singles(marks, problem.groups, -(-window // 2))
-            alive, in_conflict = (label.repeat(2, 1)[:, :window] for label in rounds)
-            singles = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
-            conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
-            losses |= {"singles_loss": singles.mean(1), "conflict_loss": conflict.mean(1)}
-        if settings.merit_weight:
+        if settings.singles_weight or (settings.conflict_weight and heads > 1):
+            pace = singles.APPLICATIONS_PER_ROUND
+            rounds = singles.rounds(marks, problem.groups, -(-window // pace))
+            alive, in_conflict = (label.repeat(pace, 1)[:, :window] for label in rounds)
+            excluded = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
+            losses["singles_loss"] = excluded.mean(1)
+            if heads > 1:
+                conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
+                losses["conflict_loss"] = conflict.mean(1)
+        if settings.merit_weight and heads > 2:
             losses["merit_loss"] = teacher.merit_loss(key, beliefs.merit[:, -1], marks, problem)
         return losses
 

@@ -1,15 +1,16 @@
 """A user's own puzzles, from a file or from TFDS, and their overlap with other puzzles."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from rmdc.boards.solver import MAX_GUESSES
 from rmdc.data_gen import canonical, problems, reading
 from rmdc.data_gen.families import Examples, Family
 from rmdc.errors import InputError
 from rmdc.kernels import host
+from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.kernels.problem import Problem
 
 _TFDS = "tfds:"
@@ -33,7 +34,7 @@ def load(spec: str, split: str, family: Family) -> Loaded:
         given = tfds_sets.read(name, own_split or split, problem)
         numbers, unit = np.arange(1, len(given.puzzles) + 1), "record"
     else:
-        batch = reading.read_all(Path(spec).expanduser(), problem, solutions=False)
+        batch = _read(Path(spec).expanduser(), family)
         given, numbers, unit = Examples(batch.boards, None), batch.lines, "line"
     if has_graphs and given.groups is None:
         raise InputError(f"{spec} has no graphs: {family.name} reads TFDS sets that have groups")
@@ -46,6 +47,27 @@ def load(spec: str, split: str, family: Family) -> Loaded:
         return Loaded(examples, np.zeros(len(numbers), bool), numbers, unit)
     solved = host.solve(given.puzzles, 2, problem=problem, budget=MAX_GUESSES)
     return Loaded(given._replace(solutions=solved.solution), solved.count == 1, numbers, unit)
+
+
+def _read(path: Path, family: Family) -> reading.Batch:
+    """An error names `data.family` where the file is sound, but holds other boards."""
+    if path.suffix.lower() == ".col":
+        raise InputError(
+            f"{path} is one graph, and training needs many puzzles. Set data.family=colouring to "
+            "train on generated graphs, and score this one with `rmdc eval --data`."
+        )
+    try:
+        return reading.read_all(path, family.problem, solutions=False)
+    except InputError:
+        side = family.problem.values
+        with contextlib.suppress(InputError):
+            side = next(iter(reading.read_puzzles(path, solutions=False))).problem.values
+        if side == family.problem.values:
+            raise
+    raise InputError(
+        f"{path} holds {side}x{side} boards, and data.family is {family.name}. For Sudoku of that "
+        f"size, set --config.data.family=sudoku{side if side != 9 else ''}."
+    )
 
 
 def found_in(wanted: Examples, others: Examples, problem: Problem) -> np.ndarray:

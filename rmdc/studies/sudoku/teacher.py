@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.boards.candidates import Candidates, allowed, branches, choices, propagated
-from rmdc.boards.marks import EXCLUDED, IMPOSSIBLE, OPEN, Board, Marks, select
+from rmdc.boards.marks import EXCLUDED, IMPOSSIBLE, Board, Marks, select
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
 
@@ -17,40 +17,6 @@ ALARM_COST, DOOMED_ALARM_COST = 0.1, 0.01
 def agrees(marks: Marks, solutions: Board) -> Bool[Array, " board"]:
     is_true = solutions[..., None] == jnp.arange(1, marks.shape[-1] + 1)
     return ~(is_true & (marks == EXCLUDED)).any((-2, -1))
-
-
-def rounds_of_singles(
-    marks: Marks, groups: Int32[Array, "*board group member"], rounds: int
-) -> tuple[Bool[Array, "board round cell value"], Bool[Array, "board round cell value"]]:
-    """The candidates left after each round of naked and hidden singles, and those in conflict.
-
-    A candidate is in conflict if one of its groups has no place left, or two that are forced.
-
-    The fixpoint would ask the network for what it cannot know yet, which teaches it to guess at
-    conflicts from the look of a board. A round is what it can work out in two applications.
-    """
-    _, cells, values = marks.shape
-    membership = jax.nn.one_hot(groups, cells).sum(-2)
-    is_complete = membership.sum(-1, keepdims=True) == values
-
-    def by_group(by_cell: Array) -> Array:
-        return membership @ by_cell.astype(jnp.float32)
-
-    def by_cell(by_group: Array) -> Array:
-        return membership.mT @ by_group.astype(jnp.float32)
-
-    def one_round(alive: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
-        places, options = by_group(alive), alive.sum(-1, keepdims=True)
-        sure = alive & ((options == 1) | (by_cell(is_complete & (places == 1)) > 0))
-        sure_in_group, sure_in_cell = by_group(sure), sure.sum(-1, keepdims=True)
-        is_doubled = (by_cell(sure_in_group > 1) > 0) | (sure_in_cell > 1)
-        has_no_place = (by_cell(is_complete & (places == 0)) > 0) | (options == 0)
-        in_conflict = (sure & is_doubled) | has_no_place
-        alive = sure | (alive & (by_cell(sure_in_group) + sure_in_cell == 0))
-        return alive, (alive, in_conflict & (marks == OPEN))
-
-    _, labels = jax.lax.scan(one_round, marks != EXCLUDED, length=rounds)
-    return labels[0].swapaxes(0, 1), labels[1].swapaxes(0, 1)
 
 
 def solution_within(marks: Marks, solutions: Board, problem: Problem) -> Board:

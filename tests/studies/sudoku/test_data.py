@@ -4,10 +4,11 @@ import jax
 import numpy as np
 import pytest
 
-from rmdc.data_gen import generate
+from rmdc.data_gen import canonical, generate
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
 from rmdc.studies.sudoku import data
+from rmdc.studies.sudoku.settings import DataSettings
 from rmdc.training import config as configs
 from rmdc.training import sharding
 
@@ -35,7 +36,7 @@ def warnings(monkeypatch):
 def source(seed=0, **fields):
     fields = {"train_size": SIZE, "min_guesses": 0, "climb": 0, "augment": False, **fields}
     config = configs.overridden(configs.load("sudoku"), {f"data.{k}": v for k, v in fields.items()})
-    return data.Data(config.data, seed, 4, {"test": SIZE})
+    return data.Data(DataSettings.read(config.data), seed, 4, {"test": SIZE}, steps=3)
 
 
 def saved(path, boards):
@@ -85,7 +86,7 @@ def test_overlap_up_to_symmetry_is_refused_dropped_or_announced(
 
 def test_a_held_out_file_is_used_whole_and_checked_before_training(tmp_path, train, held_out):
     path = saved(tmp_path / "test.csv", held_out.puzzles)
-    assert data.sha256(source(test_from=path).held_out("test", 3)) == data.sha256(held_out)
+    assert source(test_from=path).held_out("test").boards.tolist() == held_out.puzzles.tolist()
     saved(tmp_path / "test.csv", [disguised(train.puzzles[0])])
     with pytest.raises(InputError, match="also in the generated training set"):
         source(test_from=path).batch(1)
@@ -93,15 +94,28 @@ def test_a_held_out_file_is_used_whole_and_checked_before_training(tmp_path, tra
         source(train_size=0, test_from=str(tmp_path / "absent.csv")).batch(1)
 
 
-def test_scoring_a_file_that_was_trained_on_warns(tmp_path, train, held_out, warnings):
-    path = saved(tmp_path / "train.csv", train.puzzles)
-    own = source(train_from=path)
-    own.warn_if_trained_on("fresh", held_out, own.family.problem)
-    own.warn_if_trained_on("seen", train, own.family.problem)
-    assert warnings == ["12 of the 12 puzzles in seen were trained on."]
-    (tmp_path / "train.csv").unlink()
-    source(train_from=path).warn_if_trained_on("seen", train, own.family.problem)
-    assert "Could not check" in warnings[1]
+def test_batches_made_afresh_are_fingerprinted_and_kept_from_a_test_file(tmp_path, monkeypatch):
+    afresh = source(train_size=0, augment=True)
+    boards = np.concatenate([afresh.batch(step).puzzles for step in (1, 2, 3, 4)])
+    is_seen = np.isin(canonical.views(boards, afresh.family.problem), afresh.seen()).any(-1)
+    assert is_seen.tolist() == [True] * 12 + [False] * 4
+    with pytest.raises(InputError, match="2 of the 6 test puzzles are also in the batches"):
+        source(train_size=0, test_from=saved(tmp_path / "test.csv", boards[10:])).seen()
+    monkeypatch.setattr(data, "MOST_CELLS_AFRESH", 81 * 11)
+    assert afresh.seen() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("small.csv", "puzzle\n1..4.4....4.4..1\n", "data.family=sudoku4"),
+        ("graph.col", "p edge 2 1\ne 1 2\n", "is one graph"),
+    ],
+)
+def test_a_training_file_of_another_problem_names_the_field(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        source(train_from=str(tmp_path / name)).batch(1)
 
 
 def test_training_puzzles_may_have_several_solutions_but_not_none(tmp_path, train):

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from rmdc.boards import singles
 from rmdc.boards.marks import marks_of
 from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU, all_different
@@ -22,9 +23,7 @@ def test_rounds_end_where_the_oracle_does_and_find_its_contradictions(examples):
         others = oracle.legal_sets(SUDOKU, board)[cell] - {solution[cell]}
         board[cell] = min(others, default=solution[cell])
     boards = np.concatenate([examples.puzzles, guessed])
-    alive, in_conflict = map(
-        np.asarray, teacher.rounds_of_singles(marks_of(boards, 9), SUDOKU.groups, 40)
-    )
+    alive, in_conflict = map(np.asarray, singles.rounds(marks_of(boards, 9), SUDOKU.groups, 40))
 
     fixpoints = [oracle.settle(SUDOKU, oracle.start(SUDOKU, board)) for board in boards]
     contradicts = [sets is None for sets in fixpoints]

@@ -12,7 +12,6 @@ from typing import Any
 from absl import flags
 
 from rmdc.cli.output import open_output
-from rmdc.cli.progress import progress
 from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus, curriculum, extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
@@ -20,6 +19,7 @@ from rmdc.data_gen.programs.graph import Graph
 from rmdc.errors import InputError
 from rmdc.evidence.documents import to_json
 from rmdc.evidence.tables import printable
+from rmdc.progress import progress
 from rmdc.studies.programs import arrays
 
 _NAMED = 20  # Skips of each reason that standard error names.

@@ -3,19 +3,20 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int32, PRNGKeyArray
 
+from rmdc.boards import denoisers
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import OPEN, Board, marks_of
+from rmdc.boards.settings import ModelSettings
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
-from rmdc.nets.block import HIDDEN, Block
+from rmdc.nets.block import Block
+from rmdc.nets.transformer import Transformer
 
 NAMES = ("transformer", "autoregressive", "equivariant")
 BUDGET_BINS = 9  # For 1, 2, 4, ..., 256 passes.
@@ -103,23 +104,30 @@ class Network:
 
     @functools.cached_property
     def _equivariant(self) -> Denoiser:
-        return Denoiser(self.problem.cells, self.problem.values, "equivariant", self.width)
+        return denoisers.of(ModelSettings(name="equivariant", width=self.width), self.problem)
 
     def _attention(self, params: Params, tokens: Board) -> _Walk:
-        given = jax.nn.one_hot(tokens, len(params["tokens"])) @ params["tokens"]
-        given += params["positions"]
-        cells, bias, answers = self.problem.cells, None, slice(None)
-        if self.name == "autoregressive":
-            # Every token sees the whole puzzle, and the answer only as far as itself.
-            places = np.arange(2 * cells)
-            bias = np.where(places <= np.maximum(places, cells - 1)[:, None], 0.0, HIDDEN)
-            answers = slice(cells - 1, -1)
+        network = Transformer(
+            self.problem.cells,
+            self.problem.values,
+            self.width,
+            self.heads,
+            is_autoregressive=self.name == "autoregressive",
+        )
+        # Every layer is the one transformer, with these parameters in common.
+        shared = {
+            "tokens": {"embedding": params["tokens"]},
+            "positions": params["positions"],
+            "readout_norm": params["norm"],
+            "readout": {"kernel": params["readout"]},
+        }
+        given = jnp.asarray(network.apply({"params": shared}, tokens, method="embed_tokens"))
 
         def step(layer: Params, state: Array) -> tuple[Array, Logits]:
-            state = state + given if self.injection else state
-            state = jnp.asarray(Block(self.heads).apply({"params": layer}, state, bias))
-            normed = nn.LayerNorm().apply({"params": params["norm"]}, state[:, answers])
-            return state, normed @ params["readout"]
+            injected = given if self.injection else 0
+            apply: Any = functools.partial(network.apply, {"params": shared | layer})
+            state, heads = apply(state, injected, method="step")
+            return state, heads[0]
 
         return _Walk(given, step)
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import UInt8
 from ml_collections import ConfigDict
 
-from rmdc.boards import baselines
+from rmdc.boards import controls
 from rmdc.data_gen import families, generate, reading
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
@@ -59,7 +59,7 @@ def evaluate(puzzles: Boards, problem: Problem, most_nodes: int) -> Evaluation:
     outcomes = {
         "board_accuracy": solves(np.array(searched)),
         "backtracking_nodes": np.array(nodes),
-        "greedy_board_accuracy": np.asarray(baselines.greedy_solves(puzzles, problem)),
+        "greedy_board_accuracy": np.asarray(controls.greedy_solves(puzzles, problem)),
         "naked_singles_board_accuracy": solves(by_singles(hidden=False)),
         "singles_board_accuracy": solves(by_singles(hidden=True)),
         "stale_singles_board_accuracy": solves(np.array([*map(rules.stale_singles, puzzles)])),

@@ -21,6 +21,7 @@ from rmdc.studies.sudoku.paper import losses, passes
 from rmdc.studies.sudoku.paper.losses import Lesson
 from rmdc.studies.sudoku.paper.networks import Network
 from rmdc.studies.sudoku.paper.passes import ONE_PASS, Boards, Setting
+from rmdc.studies.sudoku.settings import DataSettings
 from rmdc.training.task import Metrics, Task
 
 LOSS_SAMPLE = 256  # Training examples behind `training_loss`.
@@ -30,14 +31,16 @@ _LESSON_STREAM = 2**32 - 2
 def build(config: ConfigDict) -> Task:
     sizes = {"validation": config.eval.validation_size, "test": config.eval.size}
     is_small = families.family(config.data.family).problem.values < 8
-    source = data.Data(config.data, config.seed, config.train.batch_size, sizes, is_small)
+    settings = DataSettings.read(config.data, "data.", config.get("defaults_version", 2))
+    source = data.Data(
+        settings, config.seed, config.train.batch_size, sizes, config.steps, is_small
+    )
     problem = source.family.problem
     network = Network(problem, **config.model)
     _validate(config, source, network)
     decoder = passes.Decoder(network, config.decoder.recurrences or network.depth)
     candidates = [passes.setting(text) for text in config.decoder.candidates]
     curve = [passes.setting(text) for text in config.decoder.curve]
-    held_out = functools.cache(lambda split: source.held_out(split, sizes[split]))
     loss_of = jax.jit(functools.partial(losses.loss, network))
 
     @jax.jit
@@ -59,7 +62,7 @@ def build(config: ConfigDict) -> Task:
 
     def chosen(params: Params) -> Setting:
         """The candidate that solves most validation puzzles; the first of equals."""
-        puzzles = held_out("validation").puzzles
+        puzzles = source.held_out("validation").boards
         if len(candidates) == 1:
             return candidates[0]
         return max(
@@ -68,7 +71,7 @@ def build(config: ConfigDict) -> Task:
         )
 
     def evaluate(split: str, params: Params) -> Evaluation:
-        params, puzzles = jax.device_put(params), held_out(split).puzzles
+        params, puzzles = jax.device_put(params), source.held_out(split).boards
         decode = functools.cache(functools.partial(decoder.decode, params, puzzles))
         best, depths = chosen(params), _depths(network, config.eval.deepest)
         boards, spent = decode(best)
@@ -85,14 +88,16 @@ def build(config: ConfigDict) -> Task:
         metrics[f"chose_{best.rule}_{best.whole_value}"] = statistics.mean(np.ones(1))
         metrics |= _training_losses(functools.partial(loss_of, params), batch, config)
         failures = drawing.failures(puzzles, boards, outcomes["board_accuracy"], problem)
-        return Evaluation(metrics, data.sha256(Examples(puzzles, None)), outcomes, failures)
+        scored = source.held_out(split)
+        return Evaluation(metrics, scored.sha256, outcomes, failures, origin=scored.origin)
 
     return Task(
         lambda key: (jax.jit(network.init)(key), ()),
         batch,
         loss,
         evaluators={split: functools.partial(evaluate, split) for split in config.eval.splits},
-        train_sha256=lambda: source.train_set and data.sha256(source.train_set),
+        train_sha256=source.train_sha256,
+        seen=source.seen,
     )
 
 

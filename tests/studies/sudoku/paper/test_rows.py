@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards.denoisers import INGREDIENTS, Denoiser
+from rmdc.boards.denoisers import INGREDIENTS
 from rmdc.boards.marks import marks_of
 from rmdc.data_gen import generate
 from rmdc.errors import InputError
@@ -78,7 +78,7 @@ def test_what_each_lesson_shows_scores_and_weighs(examples):
 
 
 def test_each_ingredient_changes_the_block(examples):
-    whole = Denoiser(16, 4, "equivariant", 4)
+    whole = EquivariantDenoiser(16, 4, 4)
     params = whole.init(KEY)
     params["gate"] *= 0.5  # It starts at one, which is its ablation.
     marks, groups = marks_of(examples.puzzles, 4), jnp.asarray(sudoku(4).groups)

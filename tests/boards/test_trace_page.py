@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from rmdc.boards import trace
+from rmdc.boards import trace_page as trace
 from rmdc.kernels.problem import SUDOKU, all_different, sudoku
 from tests.boards.browser import chromium
 from tests.boards.fakes import scripted_trace

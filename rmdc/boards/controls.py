@@ -1,12 +1,25 @@
-"""What a learned solver has to beat."""
+"""What a learned solver has to beat, each under the same decoder or with none."""
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+import numpy as np
+from jaxtyping import Array, Bool, UInt8
 
+from rmdc.boards import decoding, singles
 from rmdc.boards.marks import Board
+from rmdc.boards.settings import PassSettings
 from rmdc.kernels import ops
 from rmdc.kernels.problem import MAX_VALUES, Problem
+
+
+def hand_rule(
+    puzzles: UInt8[np.ndarray, "board cell"], problem: Problem, decoder: PassSettings
+) -> decoding.Decoded:
+    """Decodes with naked and hidden singles in the network's place, on the same budget."""
+    decode = decoding.BatchDecoder(
+        singles.HandRule(problem.cells, problem.values), decoder, problem
+    )
+    return decode({}, puzzles, problem.groups, label="decoding by the hand rule")
 
 
 @jax.jit

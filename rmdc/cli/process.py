@@ -1,0 +1,56 @@
+"""Makes the `rmdc` process end promptly on a signal, and notice when its output is lost."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from rmdc.cli import output
+
+_GRACE_SECONDS = 1  # For Python to unwind by itself, which it cannot while native code runs.
+
+
+def prepare() -> None:
+    """Sets up standard output and the signals. Only a process of rmdc's own may call this."""
+    if sys.stdout is None:  # It was closed. Writing to this one fails, as it should.
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    elif isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED a short write would pass unnoticed. A buffer writes the rest.
+        encoding, errors = sys.stdout.encoding, sys.stdout.errors
+        sys.stdout = os.fdopen(raw.fileno(), "w", 1, encoding, errors=errors, closefd=False)
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _terminate)
+    signals, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    threading.Thread(target=_watch, args=[signals], daemon=True).start()
+
+
+def abandon_output() -> None:
+    """Drops what standard output could not take, which Python would report again as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _terminate(number: int, _: Any) -> None:
+    output.discard_partial_files()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+def _watch(signals: int) -> None:
+    """Training and launching handle signals themselves, to save first, and are left to it."""
+    while True:
+        number = os.read(signals, 1)[0]
+        if signal.getsignal(number) in (signal.default_int_handler, _terminate):
+            time.sleep(_GRACE_SECONDS)
+            output.discard_partial_files()
+            os._exit(128 + number)

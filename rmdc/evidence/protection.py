@@ -1,0 +1,43 @@
+"""The places that no output may take: weights, ledgers and the files of runs."""
+
+import json
+from pathlib import Path
+
+from rmdc.errors import InputError
+from rmdc.evidence import custody, ledger, runs
+
+_OWN_NAMES = (*runs.REQUIRED, custody.FILE_NAME, "checkpoints", "registry.json")
+
+
+def require_outside(path: Path) -> None:
+    """Refuses a path where a new file or folder would destroy a result, or fail a run's audit."""
+    target = path.resolve()
+    if target.name.lower() == ledger.FILE_NAME:
+        raise InputError(f"{path} has the name of a ledger; write to another file")
+    require_unsealed(path)
+    for child in (target, *target.parents):
+        if child.name in _OWN_NAMES and _has_begun(child.parent):
+            raise InputError(f"{path} belongs to the run in {child.parent}; write it elsewhere")
+    if target.is_file() and _is_safetensors(target):
+        raise InputError(f"{path} holds weights; write to another file, or remove it first")
+
+
+def require_unsealed(path: Path) -> None:
+    """Refuses a path that is a sealed run or lies inside one."""
+    for folder in (path.resolve(), *path.resolve().parents):
+        is_run = any((folder / name).is_file() for name in (runs.CONFIG, runs.WEIGHTS))
+        if is_run and (folder / custody.FILE_NAME).is_file():
+            raise InputError(f"{path} is inside the sealed run {folder}; write it elsewhere")
+
+
+def _has_begun(folder: Path) -> bool:
+    try:
+        return {"config", "started"} <= set(json.loads((folder / runs.CONFIG).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def _is_safetensors(file: Path) -> bool:
+    """Such a file begins with the length of its JSON header, in eight bytes."""
+    with file.open("rb") as stream:
+        return stream.read(10)[4:] == b'\0\0\0\0{"'
