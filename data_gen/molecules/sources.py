@@ -1,6 +1,7 @@
 """Where SMILES come from: the qm9pack package, a table or list of a user's, or TFDS."""
 
 import importlib.util
+import logging
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -57,6 +58,9 @@ def read(path: Path, column: str = "") -> Iterator[Row]:
             found = ", ".join(keys if keys[1:] else [line.text[:200] for line in source.head[:1]])
             fault = f"has no column {column or 'smiles'!r}; set data.column to one of: {found}"
             raise InputError(f"{path} {fault}")
+        if table.header and len(table.titles) > 1:
+            note = "%s: skipping what is above the header on line %d."
+            logging.getLogger(__name__).info(note, path, table.titles[-1].number)
         for line, fields in table:
             text = str(fields.get(key or keys[0]) or "")
             words = [_EXTENSION.sub("", text)] if key else re.split("[,;\t| ]", text)

@@ -71,11 +71,13 @@ def is_one_board(items: Any) -> bool:
         return False
     if not any(isinstance(item, list) or value(str(item)) == symbols.INVALID for item in items):
         return True
-    rows = [item if isinstance(item, list) else split(str(item)) for item in items[:40]]
+    rows = [item if isinstance(item, list) else split(str(item)) for item in items[:33]]
     marks = {symbol(str(cell)) for row in rows for cell in row}
     is_square = sum(len(row) == len(items) for row in rows) * 2 > len(items) > 3
     is_small = len(items) == 16 and marks <= set(".-01234")  # These are sixteen 4x4 boards.
-    return is_square and not is_small and "\ufffd" not in marks
+    return (
+        is_square and len(items) < len(symbols.SYMBOLS) and not is_small and "\ufffd" not in marks
+    )
 
 
 def _is_number(cell: str) -> bool:

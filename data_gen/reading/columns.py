@@ -22,8 +22,9 @@ _ROLES = (
     ("output", "output final"),
     ("puzzle", "puzzle question quiz quizze problem sudoku board grid"),
 )
+_NO_ROLE = {"id", "no", "not", "invalid"}  # As in `puzzle_id`, or the reply "no solution".
 _PUZZLE_NAMES = ("puzzle", "question", "quiz", "quizze", "sudoku", "board", "grid", "input")
-_LIST = re.compile(r"\[[-0-9.,\[\]' ]{45,}|\[(?:\d ){15}[\d ]*")
+_LIST = re.compile(r"\[(?:[-0-9.,\[\]' ]|None|null){45,}+|\[(?:\d ){15}[\d ]*")
 _BOARDS = ("open", "damaged", "full")
 
 
@@ -41,7 +42,11 @@ def role(key: str) -> str | None:
     """What a name says that its column holds. In a dotted path, the last telling part decides."""
     for words in map(name_words, reversed(re.sub(r"\.(board|grid)$", "", key).split("."))):
         for name, telling in _ROLES:
-            if len(words) < 5 and "id" not in words and not set(words).isdisjoint(telling.split()):
+            if (
+                len(words) < 5
+                and _NO_ROLE.isdisjoint(words)
+                and not set(words).isdisjoint(telling.split())
+            ):
                 return name
     return None
 

@@ -82,12 +82,17 @@ class _Reader:
     def _rows(self) -> Iterator[_Row | None]:
         """The source's rows, and None for each title."""
         after_gap = False
-        preamble = self._preamble()
+        preamble, head = self._preamble(), self.source.head
+        # pandas numbers a grid's columns and, by default, its rows.
+        top, numbers = cells.split(head[0].text), list(map(str, range(self.width)))
+        has_index = top == ["", *numbers]
+        if has_index or (top == numbers and len(head) == self.height + 1 > 2):
+            preamble = [head[0].number]
         lines = self.source.lines()
         if any(line.text.strip().lower() in ("[puzzle]", "[state]") for line in self.source.head):
             lines = _puzzle_sections(lines)
         for number, text in lines:
-            row = cells.split(text)
+            row = cells.split(text)[has_index:]
             is_empty = not any(row) and not (self.has_empty_rows and len(row) >= self.width)
             if is_ignored(text) or is_empty or number in preamble:
                 after_gap = True

@@ -70,7 +70,7 @@ class Table:
 
         while line := next(pending, None):
             number, text = line
-            is_title = len(text) <= self._title_length and _pattern(text) in self._titles
+            is_title = len(text) <= self._title_length and _pattern(text) in self._patterns
             if number < self._start or is_title or is_ignored(text) or cells.is_rule(text):
                 continue
             try:
@@ -80,7 +80,7 @@ class Table:
                 raise self.source.error(number, fault) from None
             if any(fields):
                 named = dict(zip(self._keys(len(fields)), fields, strict=False))
-                yield Row(number, records.with_runs_joined(named))
+                yield Row(number, records.with_runs_joined(named) if self.header else named)
 
     def _keys(self, count: int) -> list[str]:
         if count not in self._keys_by_count:
@@ -98,25 +98,9 @@ class Table:
         self.delimiter = votes.most_common(1)[0][0] if votes else None
         if is_prose and self.delimiter in (None, ":") and all(len(p) < 2 for _, p in found):
             self.delimiter = WHOLE_LINE
-        width = len(_split(below[0], self.delimiter)) if below else 0
-
-        def rank(line: Line, delimiter: str | None) -> tuple[bool, int, int, int] | None:
-            names = _split(line.text, delimiter)
-            known = sum(bool(is_heading(name)) for name in names) + bool(records.runs(tuple(names)))
-            is_split = delimiter not in (None, " ", WHOLE_LINE) and len(names) > 1
-            fits = width in (0, len(names)) or (is_split and str(delimiter) in "".join(below))
-            if not (known and fits) or (_NUMBER.fullmatch(names[0]) and len(names) < 16):
-                return None
-            return is_split, known, sum(map(bool, names)), line.number * (1 if below else -1)
-
         marks = [self.delimiter, *",;\t|", *" " * (is_prose and not below)]
-        unquoted = itertools.takewhile(lambda line: not _opens_quote(line), above)
-        options = [(line, mark) for line in unquoted for mark in marks]
-        options = [(line, d) for line, d in options if d == self.delimiter or str(d) in line.text]
-        header = None
-        if options := [option for option in options if rank(*option)]:
-            header, self.delimiter = max(options, key=lambda option: rank(*option) or ())
-            self.header = _split(header.text, self.delimiter)
+        header, self.delimiter = _header(above, below, marks, is_heading)
+        self.header = _split(header.text, self.delimiter) if header else []
 
         def is_title(line: Line) -> bool:
             if header and (line <= header or is_prose or not below):
@@ -127,19 +111,13 @@ class Table:
             return not (is_numbered or _opens_quote(line) or len(fields) == len(self.header))
 
         has_titles = header or self.delimiter != WHOLE_LINE
-        titles = list(itertools.takewhile(is_title, above)) if has_titles else []
+        self.titles = titles = list(itertools.takewhile(is_title, above)) if has_titles else []
         last = _split(titles[-1].text, self.delimiter) if titles and self.delimiter else []
-        names = self.header or (last if len(last) == width > 1 else [])
-        counts = collections.Counter(names)
-        for n, name in enumerate(names, 1):
-            if not name or counts[name] > 1:  # Each column needs a key of its own.
-                names[n - 1] = (
-                    f"{name} ({n})" if name or any(map(str.isdecimal, counts)) else str(n)
-                )
-        self.header = names
+        is_header = below and len(last) == len(_split(below[0], self.delimiter)) > 1
+        self.header = _distinct(self.header or (last if is_header else []))
         self._start = titles[-1].number + 1 if titles else 0
         # A title may come again, as in joined files or in "Puzzle 1", "Puzzle 2".
-        self._titles = {_pattern(line.text) for line in titles}
+        self._patterns = {_pattern(line.text) for line in titles}
         self._title_length = max((len(line.text) + 9 for line in titles), default=0)
         self._keys_by_count: dict[int, list[str]] = {}
         # Labels of several words shift the values, which keep their place from the end.
@@ -147,6 +125,35 @@ class Table:
         places = [set(map(len, side)) for side in zip(*spans, strict=True)]
         is_loose = self.delimiter is None and not self.header and bool(places)
         self._counts_from_end = is_loose and len(places[0]) > 1 and len(places[1]) == 1
+
+
+def _header(
+    above: list[Line], below: list[str], marks: list[str | None], is_heading: Callable
+) -> tuple[Line | None, str | None]:
+    """The line with the most known headings, and the mark that splits it. Else the first mark."""
+    width = len(_split(below[0], marks[0])) if below else 0
+    ranked = []
+    for line in itertools.takewhile(lambda line: not _opens_quote(line), above):
+        for mark in (mark for mark in marks if mark == marks[0] or str(mark) in line.text):
+            names = _split(line.text, mark)
+            known = sum(bool(is_heading(name)) for name in names) + bool(records.runs(tuple(names)))
+            is_split = mark not in (None, " ", WHOLE_LINE) and len(names) > 1
+            fits = width in (0, len(names)) or (is_split and str(mark) in "".join(below))
+            if known and fits and not (_NUMBER.fullmatch(names[0]) and len(names) < 16):
+                # A lone heading stands below any title, and a row of several above any reply.
+                place = line.number if below and not is_split else -line.number
+                ranked.append(((is_split, known, sum(map(bool, names)), place), line, mark))
+    return max(ranked, key=lambda each: each[0])[1:] if ranked else (None, marks[0])
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A key for each column: its heading, with or as its number where that is not enough."""
+    counts = collections.Counter(names)
+    unnamed = " ({})" if any(map(str.isdecimal, names)) else "{}"
+    return [
+        unnamed.format(n) if not name else name if counts[name] == 1 else f"{name} ({n})"
+        for n, name in enumerate(names, 1)
+    ]
 
 
 def _split(text: str, delimiter: str | None, following: Callable | None = None) -> list[str]:

@@ -24,9 +24,7 @@ def read(table: Table, problem: Problem, solutions: bool) -> Iterator[Batch]:
         for row in rows:
             boards.append(fields.board(source, row, puzzle, problem, first))
             lines.append(row.line)
-            if table.is_text and (
-                table.delimiter is None or "\n" in "".join(map(str, row.fields.values()))
-            ):
+            if table.is_text and len(row.fields) > 1:
                 _check_alone(table, row, puzzle, problem)
             if solution and row.fields.get(solution):
                 given.append(fields.board(source, row, solution, problem, first, "solution"))

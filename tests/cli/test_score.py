@@ -108,6 +108,8 @@ def test_the_test_set_makes_a_skipped_puzzle_count(score):
     [
         f"{OTHER}\nnone\n",
         f"Model output\n{OTHER}\nno idea\n",
+        f"Model output\nno answer\n{KEY}\n",
+        f"id,response\na,Unable to answer\nb,{KEY}\n",
         f"{numbers(OTHER)}\n{numbers(OTHER)}\n",
     ],
 )

@@ -116,6 +116,8 @@ WITHOUT = {
     "numbered columns": table(list(range(81)), BOARDS),
     "a last separator": table([*range(81), ""], [[*board, ""] for board in BOARDS]),
     "a grid in a string a line": json_lines(map(grid, BOARDS)),
+    "many columns": table(None, [[text, *"abcdefghijklmnopqrst"] for text in LINES]),
+    "long notes": "".join(f"{text} {'so hard ' * 9}\n" for text in LINES),
     "numbered from 1": table(list(range(1, 82)), BOARDS, ";"),
     "with an index": table(["", *range(81)], [[i, *b] for i, b in enumerate(BOARDS)]),
     "named by place": table(
@@ -157,10 +159,18 @@ def test_hexadecimal_boards(read, blank):
         assert read(text).boards.tolist() == [board]
 
 
+def test_a_grid_from_pandas(read):
+    body = rows(BOARDS[0])
+    with_index = table(["", *range(9)], [[i, *row] for i, row in enumerate(body)])
+    for text in (table(range(9), body), with_index):
+        assert read(text).boards.tolist() == BOARDS[:1]
+
+
 def test_sixteen_small_boards_are_not_one_large_one(read):
     boards = [puzzle(4, seed, kept=0.6) for seed in range(16)]
     for text in (json.dumps(boards), json.dumps(list(map(line, boards))), table(range(16), boards)):
         assert read(text).boards.tolist() == boards
+    assert len(read(json.dumps([puzzle(6)] * 36)).boards) == 36
     assert read(json.dumps(rows(puzzle(16)))).boards.tolist() == [puzzle(16)]
 
 
