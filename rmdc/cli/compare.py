@@ -2,10 +2,13 @@
 
 Usage: rmdc compare DIR ...
 
-Each DIR is a run, a folder of runs that differ only in their seed, or a sweep's folder of those.
+Each DIR is a run, a folder of runs that differ only in their seed, or a sweep's folder of those. It
+may also be published figures: a report, or a folder with reports or a runs.csv.
 
   rmdc compare runs/sweep --metric='test.board_accuracy*' --output=results.tex
   rmdc compare runs/wide runs/narrow --reference=narrow
+  rmdc compare runs/grid --minimise=validation.loss
+  rmdc compare results/paper/transformer --reference=full
 """
 
 import logging
@@ -17,6 +20,7 @@ from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
+from rmdc.evidence.grids import Criterion
 
 
 def define_comparison_flags(flag_values: flags.FlagValues) -> None:
@@ -33,6 +37,23 @@ def define_comparison_flags(flag_values: flags.FlagValues) -> None:
         "The arm that the others are set against. Default: control, or else the first.",
         flag_values=flag_values,
     )
+    for name, end in (("maximise", "highest"), ("minimise", "lowest")):
+        flags.DEFINE_string(
+            name,
+            None,
+            f"Pick the arm with the {end} mean of this validation metric, and show its test "
+            "figures. Default: the first metric on validation data, if it is an accuracy.",
+            flag_values=flag_values,
+        )
+
+
+def compared(flag_values: flags.FlagValues, paths: list[Path]) -> comparison.Comparison:
+    """Returns the comparison that the flags of `define_comparison_flags` ask for."""
+    highest, lowest = flag_values.maximise, flag_values.minimise
+    if highest and lowest:
+        raise InputError("give one of --maximise and --minimise, not both")
+    criterion = Criterion(highest or lowest, is_highest=not lowest) if highest or lowest else None
+    return comparison.compared(paths, flag_values.reference, flag_values.metric, criterion)
 
 
 def define_flags(flag_values: flags.FlagValues) -> None:
@@ -41,7 +62,7 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         "table",
         None,
         comparison.NAMES,
-        "Only this table. Default: all but runs; as CSV or JSON, results.",
+        "Only this table. Default: those that apply, except runs; as CSV or JSON, results.",
         flag_values=flag_values,
     )
     define_output_flags(flag_values, "A file for the tables, in place of standard output.")
@@ -52,13 +73,17 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError("compare needs work directories. See `rmdc compare --help`.")
     paths, form = [Path(arg).expanduser() for arg in args], chosen_format(flag_values)
     require_writable(flag_values.output)
-    tables = comparison.compared(paths, flag_values.reference, flag_values.metric).tables
+    found = compared(flag_values, paths)
+    tables = found.tables
     holds_one = form.suffix in (".csv", ".json")
     names = [flag_values.table or "results"]
     if not (flag_values.table or holds_one):
-        names += ["costs", *["differences"] * bool(tables["differences"].rows)]
-    with open_output(flag_values.output) as stream:
+        is_picked = "choice" in tables["arms"].header
+        names += ["arms", "best"] * is_picked
+        names += [name for name in ("costs", "differences") if tables[name].rows]
+    with open_output(flag_values.output, found.sources) as stream:
         stream.write("\n".join(form.write(tables[name]) for name in names).encode(errors="replace"))
-    for note in tables["results"].notes if holds_one or "results" not in names else ():
+    unseen = dict.fromkeys(["results", *names]) if holds_one else {"results"} - {*names}
+    for note in (note for name in unseen for note in tables[name].notes):
         logging.getLogger(__name__).warning("%s", note)
     return 0

@@ -7,7 +7,7 @@ calibration plots how often a value is legal against the ruler's score for it, o
 
 recovery takes a sweep with the arms learned, hand and none, and gives the ratio
 (learned - none) / (hand - none) with a 95% interval over seeds and puzzles. It is undefined when
-the hand rule does not clearly beat none.
+the hand rule does not clearly beat none. ROOT may be a folder of published results.
 """
 
 from pathlib import Path
@@ -17,7 +17,7 @@ from absl import flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
-from rmdc.evidence import arms, documents, intervals, report, runs, tables
+from rmdc.evidence import arms, comparison, documents, published, report, runs
 from rmdc.evidence.tables import Cell, Figure, Table
 
 _ARMS = ("learned", "hand", "none")
@@ -41,7 +41,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         _plot(path, flag_values.output or "calibration.png")
         return 0
     require_writable(flag_values.output)
-    with open_output(flag_values.output) as stream:
+    with open_output(flag_values.output, [path, path / published.TABLE]) as stream:
         table = _recovery(path, flag_values.metric)
         stream.write(chosen_format(flag_values).write(table).encode(errors="replace"))
     return 0
@@ -75,10 +75,14 @@ def _recovery(root: Path, metric: str) -> Table:
     from rmdc.studies.ruler import recovery
 
     rows: list[list[Cell]] = [
-        [name, len(each.seeds), Figure(*intervals.interval([(1, each)]), tables.is_share(metric))]
-        for name, each in samples.items()
+        [name, len(each.seeds), comparison.estimate(metric, each)] for name, each in samples.items()
     ]
     ratio = recovery.ratio(*(samples[name] for name in _ARMS))
     rows.append(["recovery ratio", None, ratio and Figure(*ratio)])
     notes = [] if ratio else ["The recovery ratio is undefined: the hand rule does not beat none."]
+    if any(arm.is_published for arm in found):
+        notes.append(
+            "These are published figures, so no seal was checked. They have no per-puzzle "
+            "outcomes, so the intervals are wider than those from the runs."
+        )
     return Table("Teachers, with 95% intervals", ["teacher", "seeds", metric], rows, notes)

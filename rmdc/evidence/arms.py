@@ -8,11 +8,12 @@ import itertools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rmdc.errors import InputError
-from rmdc.evidence import fields, intervals, runs
+from rmdc.evidence import fields, intervals, published, runs
 from rmdc.evidence.intervals import Sample
 from rmdc.evidence.runs import Run
 
@@ -28,6 +29,29 @@ class Arm:
         first, *rest = self.runs
         return [name for name in first.estimates if all(name in run.estimates for run in rest)]
 
+    @property
+    def costs(self) -> list[str]:
+        """The names of the costs that every run has."""
+        return [name for name in runs.COSTS if all(name in run.costs for run in self.runs)]
+
+    @property
+    def config(self) -> dict[str, Any] | None:
+        """The first run's config, or None for a published arm that no ledger describes."""
+        config = self.runs[0].config
+        return config if config.keys() - {"seed"} else None
+
+    @property
+    def is_published(self) -> bool:
+        return isinstance(self.runs[0], published.PublishedRun)
+
+    def overlap(self, evaluator: str) -> str | None:
+        """Says so if a report has the evaluator's examples as trained on, or as not checked."""
+        records = [each for run in self.runs if (each := run.report.get("data", {}).get(evaluator))]
+        if count := max((each["trained_on"] or 0 for each in records), default=0):
+            return f"{count:,} of {records[0]['examples']:,} trained on"
+        is_unchecked = any(each["trained_on"] is None for each in records)
+        return "not checked against the training data" if is_unchecked else None
+
     def data_sha256(self, metric: str) -> str | None:
         hashes = self.runs[0].report["data_sha256"]
         return next((hashes[name] for name in hashes if metric.startswith(f"{name}.")), None)
@@ -36,7 +60,9 @@ class Arm:
         """`metric` is "EVALUATOR.METRIC", or one of `runs.COSTS`."""
         seeds = tuple(run.seed for run in self.runs)
         if metric in runs.COSTS:
-            return Sample(seeds, np.array([[run.report[metric]] * 3 for run in self.runs], float))
+            if lacking := [run.folder for run in self.runs if metric not in run.costs]:
+                raise InputError(f"the report of {lacking[0]} does not record {metric}")
+            return Sample(seeds, np.array([[run.costs[metric]] * 3 for run in self.runs], float))
         for run in self.runs:
             require_metric(metric, run.estimates, str(run.folder))
         estimates = [
@@ -78,30 +104,39 @@ def of_seeds(name: str, members: Iterable[Run]) -> Arm:
 
 
 def _setting(run: Run) -> dict:
-    """Training data may follow from the seed. Held-out data may not."""
-    held_out = {name: run.report["data_sha256"][name] for name in run.report["metrics"]}
-    counted = {"parameters": run.report["parameters"], "data_sha256": held_out}
+    """Training data may follow from the seed, but the examples that are scored may not."""
+    scored = {name: run.report["data_sha256"][name] for name in run.report["metrics"]}
+    counted = {"parameters": run.costs.get("parameters"), "data_sha256": scored}
     return run.config | {"seed": None} | counted
 
 
 def gathered(paths: Sequence[Path]) -> tuple[list[Arm], list[Path]]:
-    """The arms under `paths`, and the unfinished runs that they leave out.
+    """Returns the arms under `paths`, and the unfinished runs that they leave out.
 
-    A run that is named itself is an arm. Elsewhere, the runs in one folder are.
+    A run that is named itself is an arm. Elsewhere, the runs in one folder are. A path that holds
+    no run is read as published figures.
     """
     groups, unfinished, seen = collections.defaultdict(list), [], set()
     for path in paths:
-        for folder in runs.find(path):
-            if folder.resolve() in seen:
-                raise InputError(f"{folder} is given twice")
-            seen.add(folder.resolve())
-            if runs.is_finished(folder):
-                place = folder if folder == path else folder.parent
-                groups[os.path.abspath(place)].append(Run(folder))  # noqa: PTH100
+        for place, run in _placed(path):
+            if (key := run.folder.resolve()) in seen:
+                raise InputError(f"{run.folder} is given twice")
+            seen.add(key)
+            if isinstance(run, published.PublishedRun) or runs.is_finished(run.folder):
+                groups[os.path.abspath(place)].append(run)  # noqa: PTH100
             else:
-                unfinished.append(folder)
+                unfinished.append(run.folder)
     if not groups:
         raise InputError(f"no run has finished: {unfinished[0]} has no SHA256SUMS")
     common = os.path.commonpath([Path(place).parent for place in groups])
     arms = [of_seeds(os.path.relpath(place, common), members) for place, members in groups.items()]
     return arms, unfinished
+
+
+def _placed(path: Path) -> Sequence[tuple[Path, Run]]:
+    """Returns each run under a path, after the path that names its arm."""
+    folders = [] if path.is_file() else runs.find(path, may_be_empty=True)
+    placed = [(each if each == path else each.parent, Run(each)) for each in folders]
+    if not (found := placed or list(published.find(path))):
+        raise InputError(f"{path} holds no runs, no reports and no {published.TABLE}")
+    return found

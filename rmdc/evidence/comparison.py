@@ -1,5 +1,6 @@
 """The tables that set arms side by side, each against one reference arm."""
 
+import collections
 import fnmatch
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,52 +8,88 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, fields, intervals
+from rmdc.evidence import custody, fields, grids, intervals
 from rmdc.evidence.arms import Arm, gathered, require_metric, samples
+from rmdc.evidence.grids import Criterion
 from rmdc.evidence.intervals import Sample
+from rmdc.evidence.published import PublishedRun
 from rmdc.evidence.tables import Cell, Figure, Table, is_share
 
-NAMES = ("results", "costs", "differences", "runs")
+NAMES = ("results", "arms", "best", "costs", "differences", "runs")
+_COST_COLUMNS = {
+    "train_seconds": "training seconds",
+    "flops.evaluation": "FLOPs an evaluation",
+    "flops.example": "FLOPs an example",
+    "flops.training": "FLOPs of training",
+}
 
 
 class Comparison(NamedTuple):
     arms: Sequence[Arm]
     reference: Arm
     metrics: Sequence[str]
-    tables: dict[str, Table]  # Under `NAMES`.
+    tables: dict[str, Table]  # Under `NAMES`. A table with nothing to show has no rows.
+    varied: grids.Varied
+
+    @property
+    def sources(self) -> set[Path]:
+        """The files of published figures that were read, which no seal protects."""
+        members = (run for arm in self.arms for run in arm.runs)
+        return {run.source for run in members if isinstance(run, PublishedRun)}
 
 
 def compared(
-    paths: Sequence[Path], reference: str | None = None, patterns: Sequence[str] = ()
+    paths: Sequence[Path],
+    reference: str | None = None,
+    patterns: Sequence[str] = (),
+    criterion: Criterion | None = None,
 ) -> Comparison:
-    """By default, the reference is the arm named control, or else the first."""
+    """Sets the arms under some paths side by side.
+
+    Args:
+      paths: Runs, folders of runs, or published figures.
+      reference: The arm that the others are set against. By default, control or else the first.
+      patterns: The metrics. By default, the first of `test` and those with per-example outcomes.
+      criterion: What picks the best arm. By default, the first metric's twin on validation data.
+    """
     arms, unfinished = gathered(paths)
     named = {arm.name: arm for arm in arms}
     if reference is not None and reference not in named:
         raise InputError(f"no arm is named {reference!r}; the arms: {', '.join(list(named)[:20])}")
     base, metrics = named.get(reference or "control", arms[0]), _chosen_metrics(arms, patterns)
     notes = [f"Left out, as it has no {custody.FILE_NAME}: {folder}" for folder in unfinished]
+    notes += [*_overlaps(arms), *_cautions(arms)]
+    varied, choice = grids.varied(arms), None
+    if criterion:
+        choice = grids.chosen(arms, criterion)
+    elif metrics and (usual := grids.usual_criterion(arms, metrics[0])):
+        try:
+            choice = grids.chosen(arms, usual)
+        except InputError as error:
+            notes.append(f"No arm is picked: {error}.")
+    results = _results(arms, base, metrics, notes)
     tables = {
-        "results": _results(arms, base, metrics, [*notes, *_cautions(arms)]),
+        "results": _with_fields(results, varied) if len(varied) <= grids.MOST_FIELDS else results,
+        "arms": _with_fields(_ranking(arms, choice), varied, place=1),
+        "best": _best(arms, base, metrics, choice),
         "costs": _costs(arms),
         "differences": _differences(arms, base),
         "runs": _runs(arms, metrics),
     }
-    return Comparison(arms, base, metrics, tables)
+    return Comparison(arms, base, metrics, tables, varied)
 
 
 def _chosen_metrics(arms: Sequence[Arm], patterns: Sequence[str]) -> list[str]:
-    """By default, the first metric of `test` and those that have per-example outcomes."""
     known = list(dict.fromkeys(metric for arm in arms for metric in arm.metrics))
     if patterns:
         return matching(known, patterns, "this comparison")
-    held_out = [metric for metric in known if metric.startswith("test.")] or known
+    tested = [metric for metric in known if metric.startswith(f"{grids.TEST}.")] or known
     paired = {metric for arm in arms for metric in arm.runs[0].outcomes.values}
-    return [metric for metric in held_out if metric == held_out[0] or metric in paired]
+    return [metric for metric in tested if metric == tested[0] or metric in paired]
 
 
 def matching(known: Sequence[str], patterns: Sequence[str], owner: str) -> list[str]:
-    """A pattern may have wildcards, and may leave out the evaluator."""
+    """Returns the names that match. A pattern may have wildcards, and may omit the evaluator."""
     chosen = []
     for pattern in patterns:
         found = fnmatch.filter(known, pattern) or fnmatch.filter(known, f"*.{pattern}")
@@ -63,7 +100,7 @@ def matching(known: Sequence[str], patterns: Sequence[str], owner: str) -> list[
 
 
 def estimate(metric: str, sample: Sample) -> Figure:
-    """Of one run, as its report has it."""
+    """Returns an arm's mean and its interval, which for one run are those of its report."""
     if len(sample.seeds) == 1:
         value, low, high = sample.estimates[0].tolist()
         return Figure(value, low, high, is_share(metric))
@@ -74,12 +111,25 @@ def estimate(metric: str, sample: Sample) -> Figure:
     return Figure(value, low, high, is_share(metric))
 
 
-def _results(arms: Sequence[Arm], base: Arm, metrics: Sequence[str], notes: list[str]) -> Table:
+def _results(
+    arms: Sequence[Arm],
+    base: Arm,
+    metrics: Sequence[str],
+    notes: Sequence[str],
+    only: Arm | None = None,
+) -> Table:
+    """All the arms are pooled, even if `only` one of them gets rows."""
+    header, notes = ["metric", "arm", "seeds", "mean"], list(notes)
+    title = "Means, with 95% intervals over seeds and examples"
+    if len(arms) > 1:
+        header += ["difference", "higher on", "lower on", "p"]
+        title += f", and paired differences from {base.name}"
     rows: list[list[Cell]] = []
+    overlaps = []
     for metric in metrics:
         found = samples(arms, metric)
         against = found.get(base.name)
-        for arm in arms:
+        for arm in [only] if only else arms:
             if arm.name not in found:
                 notes.append(f"Not every run of {arm.name} has {metric}.")
                 continue
@@ -88,13 +138,62 @@ def _results(arms: Sequence[Arm], base: Arm, metrics: Sequence[str], notes: list
                 notes.append(f"No difference in {metric} for {arm.name}: its examples are others.")
             elif against and arm is not base:
                 contrast = _contrast(metric, [(1, sample), (-1, against)])
-            rows.append([metric, arm.name, len(arm.runs), estimate(metric, sample), *contrast])
-    header = ["metric", "arm", "seeds", "mean"]
-    title = "Means, with 95% intervals over seeds and examples"
-    if len(arms) > 1:
-        header += ["difference", "higher on", "lower on", "p"]
+            row = [metric, arm.name, len(arm.runs), estimate(metric, sample), *contrast]
+            rows.append(row + [None] * (len(header) - len(row)))
+            overlaps.append(arm.overlap(metric.partition(".")[0]))
+    if any(overlaps):
+        header.append("examples")
+        rows = [[*row, overlap] for row, overlap in zip(rows, overlaps, strict=True)]
+    return Table(title, header, rows, notes)
+
+
+def _with_fields(table: Table, varied: grids.Varied, place: int | None = None) -> Table:
+    """Adds a column for each varied field, at the end unless a place is given."""
+    at, arm = place or len(table.header), table.header.index("arm")
+
+    def cells(name: Cell) -> list[Cell]:
+        return [grids.shown(each[name]) if name in each else None for each in varied.values()]
+
+    names = [f"config.{field}" if field in table.header else field for field in varied]
+    return table._replace(
+        header=[*table.header[:at], *names, *table.header[at:]],
+        rows=[[*row[:at], *cells(row[arm]), *row[at:]] for row in table.rows],
+    )
+
+
+def _ranking(arms: Sequence[Arm], choice: grids.Choice | None) -> Table:
+    if choice is None:
+        return Table("The fields that vary", ["arm"], [[arm.name] for arm in arms])
+    metric = choice.criterion.metric
+    rows: list[list[Cell]] = [
+        [
+            arm.name,
+            estimate(metric, arm.sample(metric)) if metric in arm.metrics else None,
+            "best" if arm is choice.best[0] else None,
+        ]
+        for arm in arms
+    ]
+    return Table(f"The fields that vary, and {metric}", ["arm", metric, "choice"], rows)
+
+
+def _best(
+    arms: Sequence[Arm], base: Arm, metrics: Sequence[str], choice: grids.Choice | None
+) -> Table:
+    if choice is None:
+        note = "No arm is picked. That needs a metric on validation data, and its direction."
+        return Table("The best arm", ["metric", "arm"], [], [note])
+    (metric, is_highest), (arm, *tied) = choice
+    tested = [name for name in metrics if name.startswith(f"{grids.TEST}.")]
+    tested = tested or [n for n in _chosen_metrics([arm], ()) if n.startswith(f"{grids.TEST}.")]
+    notes = [] if tested else [f"{arm.name} was not evaluated on test data."]
+    if tied:
+        notes.append(f"It ties with {', '.join(each.name for each in tied)}, and comes first.")
+    if overlap := arm.overlap(metric.partition(".")[0]):
+        notes.append(f"The examples that it was picked on: {overlap}.")
+    title = f"Test figures of {arm.name}, the {'highest' if is_highest else 'lowest'} in {metric}"
+    if arm is not base:
         title += f", and paired differences from {base.name}"
-    return Table(title, header, [row + [None] * (len(header) - len(row)) for row in rows], notes)
+    return _results(arms, base, tested, notes, only=arm)._replace(title=title)
 
 
 def _contrast(metric: str, terms: intervals.Terms) -> list[Cell]:
@@ -104,14 +203,33 @@ def _contrast(metric: str, terms: intervals.Terms) -> list[Cell]:
     return [difference, *intervals.wins_and_losses(terms), intervals.p_value(terms)]
 
 
+def _overlaps(arms: Sequence[Arm]) -> Iterable[str]:
+    found = collections.defaultdict(list)
+    for arm in arms:
+        for evaluator in arm.runs[0].report["metrics"]:
+            if overlap := arm.overlap(evaluator):
+                found[evaluator, overlap].append(arm.name)
+    for (evaluator, overlap), names in found.items():
+        whose = "every arm" if len(names) == len(arms) > 1 else ", ".join(names)
+        yield f"The {evaluator} examples of {whose}: {overlap}."
+
+
 def _cautions(arms: Sequence[Arm]) -> Iterable[str]:
+    if any(arm.is_published for arm in arms):
+        yield (
+            "Published figures have no seal or weights, so they are taken as they stand; "
+            "`rmdc gate show` checks a table against its ledger."
+        )
+        yield "They have no per-example outcomes, so a difference has no p and a wider interval."
+    if unknown := [arm.name for arm in arms if not arm.config]:
+        yield f"Not checked, as no ledger has them: the config and data of {', '.join(unknown)}."
     if any(len(arm.runs) == 1 for arm in arms):
         yield "With one seed, an interval speaks of that run, and not of training it again."
     reports = [run.report for arm in arms for run in arm.runs]
     for key, kinds in (("commit", "commits"), ("versions", "sets of library versions")):
-        if (count := len({str(report[key]) for report in reports})) > 1:
+        if (count := len({str(report[key]) for report in reports if key in report})) > 1:
             yield f"The runs come from {count} {kinds}."
-    if any(report["modified"] for report in reports):
+    if any(report.get("modified") for report in reports):
         yield "Some runs come from a checkout with uncommitted changes."
     for arm in arms:
         if len({run.report["data_sha256"].get("train") for run in arm.runs}) > 1:
@@ -119,14 +237,16 @@ def _cautions(arms: Sequence[Arm]) -> Iterable[str]:
 
 
 def _costs(arms: Sequence[Arm]) -> Table:
+    costed = [arm for arm in arms if arm.costs]
+    names = [name for name in _COST_COLUMNS if any(name in arm.costs for arm in costed)]
     rows = []
-    for arm in arms:
+    for arm in costed:
         first = arm.runs[0]
-        seconds = statistics.fmean(run.report["train_seconds"] for run in arm.runs)
+        means = {name: statistics.fmean(run.costs[name] for run in arm.runs) for name in arm.costs}
         machines = sorted({_machine(run.report["hardware"]) for run in arm.runs})
-        counts = first.report["parameters"], first.config["steps"]
-        rows.append([arm.name, *counts, seconds, "; ".join(machines)])
-    header = ["arm", "parameters", "steps", "training seconds", "hardware"]
+        counts = first.costs.get("parameters"), first.config["steps"]
+        rows.append([arm.name, *counts, *map(means.get, names), "; ".join(machines)])
+    header = ["arm", "parameters", "steps", *(_COST_COLUMNS[name] for name in names), "hardware"]
     return Table("Parameters and compute, for one seed", header, rows)
 
 
@@ -146,6 +266,7 @@ def _differences(arms: Sequence[Arm], base: Arm) -> Table:
     rows = [
         [arm.name, field, *values]
         for arm in arms
+        if arm.config and base.config
         for field, values in fields.differences(setting(arm), standard).items()
     ]
     header = ["arm", "field", "value", "reference"]

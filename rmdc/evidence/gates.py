@@ -12,10 +12,9 @@ from rmdc.evidence import arms, conditions, fields, intervals, runs
 from rmdc.evidence.arms import Arm
 from rmdc.evidence.conditions import Condition
 from rmdc.evidence.hashes import json_sha256
-from rmdc.evidence.ledger import Entry, Ledger
+from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
 from rmdc.evidence.runs import Run
 
-REGISTRATION, VERDICT = "registration", "verdict"
 FIRST_METHOD = "paired-t-gaffke"  # That of the entries which name none.
 # For each run's folder, the hashes that its report will have.
 DataHashes = Mapping[str, Mapping[str, str | None]]
@@ -208,9 +207,17 @@ def judge(ledger: Ledger, gate: Gate) -> Entry:
         "method": intervals.METHOD,
         "verdict": conditions.overall(finding["verdict"] for finding in findings),
         "findings": findings,
+        "cautions": list(_cautions(gate, sweep)),
         "reports": {folder: run.report_sha256 for folder, run in members.items()},
     }
     return ledger.append(VERDICT, gate.name, content)
+
+
+def _cautions(gate: Gate, sweep: Mapping[str, Arm]) -> Iterator[str]:
+    for arm in dict.fromkeys(run.arm for run in gate.plan):
+        for evaluator in sorted({metric.partition(".")[0] for metric in gate.metrics(arm)}):
+            if overlap := sweep[arm].overlap(evaluator):
+                yield f"The {evaluator} examples of {arm}: {overlap}."
 
 
 def changes_since(root: Path, verdict: Entry) -> Iterator[str]:

@@ -15,6 +15,7 @@ from rmdc.evidence.hashes import json_sha256
 
 FORMAT_VERSION = 2  # Since 2, an entry names its statistical method, and the runs that it pools.
 FILE_NAME = "ledger.jsonl"
+REGISTRATION, VERDICT = "registration", "verdict"  # The kinds of entry.
 Entry = dict[str, Any]
 
 

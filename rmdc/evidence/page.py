@@ -14,31 +14,28 @@ from rmdc.evidence.verdicts import Standing
 
 
 def render(
-    title: str, comparison: Comparison, standings: Sequence[Standing], against: Sequence[str] = ()
+    title: str, comparison: Comparison, standings: Sequence[Standing], drawn: charts.Charts
 ) -> str:
-    """The comparison's first metric is charted, against training time and each of `against`."""
-    arms, base, metrics, compared = comparison
+    """Returns the page of a comparison, with its gates and its charts."""
+    arms, base, metrics = comparison.arms, comparison.reference, comparison.metrics
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["data_url"] = _data_url
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     evaluator = metrics[0].partition(".")[0] if metrics else "test"
-    others = dict.fromkeys(["train_seconds", *against])
-    dots = [charts.against(arms, metric, other) for metric in metrics[:1] for other in others]
     shown = arms[: len(charts.COLOURS)]
     return environment.from_string(template).render(
         title=title,
         run_count=sum(len(arm.runs) for arm in arms),
         arm_count=len(arms),
-        legend=[(arm.name, charts.colour(index)) for index, arm in enumerate(shown)],
-        others=charts.OTHERS,
+        legend=charts.legend([arm.name for arm in arms]),
+        shown_count=len(shown),
         standings=standings,
-        tables=compared,
+        tables=comparison.tables,
         all_metrics=_all_metrics(shown),
         downloads={name: tables.FORMATS[name] for name in tables.FOR_PAPERS},
-        learning=charts.learning_curves(arms),
-        compute=[*charts.against_budget(arms, evaluator), *dots],
+        drawn=drawn,
         failures=[each for arm in shown if (each := _failures(arm, evaluator))[1]],
         reference=base.name,
         config=documents.to_json(base.runs[0].config).decode(),
@@ -60,6 +57,7 @@ def _failures(arm: Arm, evaluator: str) -> tuple[str, list[str]]:
     return arm.name, []
 
 
-def _data_url(text: str, kind: str) -> str:
+def _data_url(content: str | bytes, kind: str) -> str:
     """As an image, an SVG can run no script and fetch nothing, whoever drew it."""
-    return f"data:{kind};base64,{base64.b64encode(text.encode(errors='replace')).decode()}"
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"

@@ -15,7 +15,8 @@ from rmdc.evidence.hashes import file_sha256
 CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
 WEIGHTS = "weights.safetensors"
 REQUIRED = (CONFIG, REPORT, METRICS, WEIGHTS, outcomes.FILE_NAME)
-COSTS = ("parameters", "train_seconds")  # Named like metrics, but exact and of no evaluator.
+# These are named like metrics, but are exact and of no evaluator.
+COSTS = ("parameters", "train_seconds", "flops.evaluation", "flops.example", "flops.training")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Run:
     def estimates(self) -> dict[str, dict[str, float]]:
         """Every metric, under "EVALUATOR.METRIC"."""
         return estimates(self.report)
+
+    @functools.cached_property
+    def costs(self) -> dict[str, float]:
+        """Those of `COSTS` that the report holds."""
+        flops = {f"flops.{name}": count for name, count in self.report.get("flops", {}).items()}
+        found = self.report | flops
+        return {name: found[name] for name in COSTS if found.get(name) is not None}
 
     @property
     def config(self) -> dict[str, Any]:

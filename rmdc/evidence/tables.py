@@ -54,7 +54,7 @@ def is_share(metric: str) -> bool:
 
 def number(value: float, is_share: bool = False) -> str:
     if not is_share:
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:,.4g}"
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:,.4g}"
     text = f"{value:.2%}"
     return ">99.99%" if text == "100.00%" and value < 1 else text  # 100% is kept for every one.
 

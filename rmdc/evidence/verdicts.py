@@ -1,14 +1,18 @@
 """Where each gate of a ledger stands, as a table."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from rmdc.evidence import gates
+import numpy as np
+
+from rmdc.evidence import arms, comparison, gates, intervals, published, runs
+from rmdc.evidence.arms import Arm
 from rmdc.evidence.conditions import Condition
-from rmdc.evidence.ledger import Entry, Ledger
-from rmdc.evidence.tables import Figure, Table
+from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
+from rmdc.evidence.tables import Cell, Figure, Table
 
 REGISTERED = "REGISTERED"
-VOID = "VOID"  # Judged, on reports that have since changed.
+VOID = "VOID"  # Judged, on reports or published figures that have since changed.
 
 
 class Standing(NamedTuple):
@@ -19,25 +23,94 @@ class Standing(NamedTuple):
 
 
 def standings(ledger: Ledger) -> list[Standing]:
-    return [standing(ledger, entry) for entry in ledger.find(gates.REGISTRATION)]
+    """Returns each gate with the verdict that it was given, after checking what that rests on.
+
+    In a sweep's folder, that is the reports. Where a table of runs stands in their place, each
+    estimate is computed again from the table.
+    """
+    registrations, table = ledger.find(REGISTRATION), ledger.root / published.TABLE
+    folders = (ledger.root / run["folder"] for entry in registrations for run in entry["runs"])
+    sweep = None
+    if registrations and table.is_file() and not any(map(runs.is_run, folders)):
+        sweep = {arm.name: arm for arm in arms.gathered([table])[0]}
+    return [_standing(ledger, entry, sweep) for entry in registrations]
 
 
-def standing(ledger: Ledger, registration: Entry) -> Standing:
+def _standing(ledger: Ledger, registration: Entry, sweep: Mapping[str, Arm] | None) -> Standing:
     name, claims = registration["gate"], registration["claims"]
+    conditions = [Condition(**each) for each in claims["conditions"].values()]
     notes = [f"Hypothesis: {claims['hypothesis']}", *_arms(registration), _stamp(registration)]
-    if not (verdicts := ledger.find(gates.VERDICT, name)):
-        rows = [[str(Condition(**each))] for each in claims["conditions"].values()]
-        table = Table(f"{name}: {REGISTERED}", ["condition"], rows, notes)
+    if not (verdicts := ledger.find(VERDICT, name)):
+        table = Table(f"{name}: {REGISTERED}", ["condition"], [[str(c)] for c in conditions], notes)
         return Standing(name, REGISTERED, claims["hypothesis"], table)
-    changes = list(gates.changes_since(ledger.root, verdicts[0]))
-    status = VOID if changes else verdicts[0]["verdict"]
-    findings = [
-        [f["verdict"], f["condition"], Figure(f["value"], f["low"], f["high"]), f["reason"]]
-        for f in verdicts[0]["findings"]
-    ]
+    verdict = verdicts[0]
     header = ["verdict", "condition", "estimate", "reason"]
-    table = Table(f"{name}: {status}", header, findings, [*notes, _stamp(verdicts[0]), *changes])
+    rows: list[list[Cell]] = [
+        [f["verdict"], f["condition"], Figure(f["value"], f["low"], f["high"]), f["reason"]]
+        for f in verdict["findings"]
+    ]
+    notes += [_stamp(verdict), *verdict.get("cautions", ())]
+    if sweep is None:
+        changes = list(gates.changes_since(ledger.root, verdict))
+    else:
+        terms = [_published_terms(condition, sweep) for condition in conditions]
+        changes = [
+            f"The estimate does not follow from {published.TABLE}: {condition}"
+            for condition, each, finding in zip(conditions, terms, verdict["findings"], strict=True)
+            if each and not _follows(condition, each, finding["value"])
+        ]
+        notes += _what_was_checked(terms, agrees=not changes)
+        if gates.method(verdict) != intervals.METHOD and any(
+            c.across == "seeds" for c in conditions
+        ):
+            header.append("today's interval")
+            notes.append(
+                f"Today's interval is by {intervals.METHOD}, from {published.TABLE}. "
+                "The verdict stands as it was given."
+            )
+            for row, condition, each in zip(rows, conditions, terms, strict=True):
+                row.append(_today(condition, each))
+    status = VOID if changes else verdict["verdict"]
+    table = Table(f"{name}: {status}", header, rows, notes + changes)
     return Standing(name, status, claims["hypothesis"], table)
+
+
+def _published_terms(condition: Condition, sweep: Mapping[str, Arm]) -> intervals.Terms:
+    """Returns no terms if the table lacks an arm or a metric of the condition."""
+    is_there = all(arm in sweep and m in sweep[arm].metrics for _, arm, m in condition.terms)
+    return gates.terms(condition, sweep) if is_there else []
+
+
+def _follows(condition: Condition, terms: intervals.Terms, recorded: float) -> bool:
+    """A finding records the mean over seeds, or else the value of its worst seed."""
+    if len({sample.seeds for _, sample in terms}) > 1:
+        return False
+    values = np.sum([weight * sample.values for weight, sample in terms], 0)
+    candidates = [values.mean()] if condition.across == "seeds" else values
+    return any(runs.is_close(value, recorded, 1e-9) for value in candidates)
+
+
+def _today(condition: Condition, terms: intervals.Terms) -> Figure | None:
+    if not terms or condition.across != "seeds":
+        return None
+    if len(terms) == 1:
+        return comparison.estimate(condition.metric, terms[0][1])._replace(is_share=False)
+    return Figure(*intervals.interval(terms))
+
+
+def _what_was_checked(terms: list[intervals.Terms], agrees: bool) -> list[str]:
+    absent = [str(number) for number, each in enumerate(terms, 1) if not each]
+    checked = "Checked: the ledger's hashes"
+    if agrees and len(absent) < len(terms):
+        count = f"{len(terms) - len(absent)} of {len(terms)}"
+        checked += f", and that {count} estimates follow from {published.TABLE}"
+    notes = [
+        f"{checked}.",
+        "Not checked: the reports, the weights and the intervals, since the runs are not here.",
+    ]
+    if absent:
+        notes.append(f"Not in {published.TABLE}, so not checked: condition {', '.join(absent)}.")
+    return notes
 
 
 def _arms(registration: Entry) -> list[str]:

@@ -108,7 +108,7 @@ def standings(root: str | Path, names: Sequence[str] = ()) -> list[Standing]:
 
 
 def _registered(book: ledger.Ledger) -> list[str]:
-    if not (names := [entry["gate"] for entry in book.find(gates.REGISTRATION)]):
+    if not (names := [entry["gate"] for entry in book.find(ledger.REGISTRATION)]):
         raise InputError(f"no gate is registered in {book.root}")
     return names
 

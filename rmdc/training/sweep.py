@@ -1,10 +1,14 @@
 """A sweep: the arms and seeds that a config file's `get_sweep()` gives. This needs no JAX."""
 
+import itertools
+import math
+import urllib.parse
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
@@ -13,6 +17,7 @@ from rmdc.training import config as configs
 
 Sweep = dict[str, list[ConfigDict]]  # Each arm's configs, one for each seed.
 SOLE_ARM = "base"  # The arm of a file that defines no sweep.
+MOST_GRID_ARMS = 10_000
 _NAME_BYTES = 255
 
 
@@ -20,17 +25,25 @@ def load(spec: str, overrides: Mapping[str, str] = MappingProxyType({})) -> Swee
     """Reads "FILE[:VARIANT]". `overrides` apply to every arm, so they may not be an arm's own.
 
     `get_sweep()` returns `dict(arms={name: {field: value}}, seeds=[...])`. An arm may also be a
-    whole config, such as `get_config("variant")`.
+    whole config, such as `get_config("variant")`. With `grid={field: [values]}`, in place of the
+    arms or beside them, each arm is run at every combination of the values.
     """
     base = configs.load(spec)
     definition = configs.call(spec, "get_sweep", is_required=False)
     if definition is None:
         return {SOLE_ARM: [configs.overridden(base, overrides)]}
     try:
-        arms, seeds = _checked(definition)
+        arms, points, seeds = _checked(definition)
         if "seed" in overrides:
             raise InputError("its get_sweep() sets the seeds, so seed cannot be overridden")
-        return {name: _arm(name, arm, base, seeds, overrides) for name, arm in arms.items()}
+        crossed = [
+            (",".join(filter(None, [name, _name(point)])), arm, point)
+            for (name, arm), point in itertools.product(arms.items(), points)
+        ]
+        _require_folder_names([name for name, _, _ in crossed])
+        return {
+            name: _arm(name, arm, point, base, seeds, overrides) for name, arm, point in crossed
+        }
     except InputError as error:
         raise InputError(f"{spec}: {error}") from None
 
@@ -40,29 +53,69 @@ def folder(root: Path, arm: str, seed: int) -> Path:
     return root / arm / f"seed-{seed}"
 
 
-def _checked(definition: Any) -> tuple[Mapping[str, Any], list[int]]:
-    if not isinstance(definition, Mapping) or set(definition) != {"arms", "seeds"}:
-        raise InputError(f"get_sweep() must return dict(arms=..., seeds=...), got {definition!r}")
-    arms, seeds = definition["arms"], definition["seeds"]
+def _checked(definition: Any) -> tuple[Mapping[str, Any], list[dict[str, Any]], list[int]]:
+    """Returns the arms, the points of the grid, and the seeds."""
+    keys = set(definition) if isinstance(definition, Mapping) else set()
+    if keys not in ({"arms", "seeds"}, {"grid", "seeds"}, {"arms", "grid", "seeds"}):
+        raise InputError(
+            "get_sweep() must return dict(arms=..., seeds=...), with grid=... beside the arms or "
+            f"in their place. Got {definition!r}"
+        )
+    arms, seeds = definition.get("arms", {"": {}}), definition["seeds"]
     if not isinstance(arms, Mapping) or not arms:
         raise InputError(f"a sweep's arms map each name to its overrides, got {arms!r}")
     is_list = isinstance(seeds, list | tuple | range) and all(type(seed) is int for seed in seeds)
     if not is_list or not seeds or len(set(seeds)) < len(seeds):
         raise InputError(f"a sweep's seeds are a list of different integers, got {seeds!r}")
-    for name in arms:
+    _require_folder_names(list(definition.get("arms", ())))
+    return arms, _points(definition["grid"], len(arms)) if "grid" in keys else [{}], list(seeds)
+
+
+def _points(grid: Any, arms: int) -> list[dict[str, Any]]:
+    if not isinstance(grid, Mapping) or not (axes := fields.flattened(grid)):
+        raise InputError(f"a sweep's grid maps each field to a list of values, got {grid!r}")
+    for field, values in axes.items():
+        if isinstance(values, np.ndarray) and values.ndim:  # As from np.geomspace.
+            values = axes[field] = values.tolist()
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InputError(f"the grid needs a list of values for {field}, got {values!r}")
+    if (count := arms * math.prod(map(len, axes.values()))) > MOST_GRID_ARMS:
+        raise InputError(f"the grid has {count:,} arms, and the limit is {MOST_GRID_ARMS:,}")
+    return [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
+
+
+def _name(point: Mapping[str, Any]) -> str:
+    """Returns "FIELD=VALUE,...", with a slash or a space in a value escaped as in a URL."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return "+".join(map(text, value))
+        return urllib.parse.quote(str(value), safe="")
+
+    return ",".join(f"{field}={text(value)}" for field, value in point.items())
+
+
+def _require_folder_names(names: list[Any]) -> None:
+    seen = set()
+    for name in names:
         is_text = isinstance(name, str) and name.isprintable()
         if not is_text or name[:1] in ("", ".") or "/" in name or len(name.encode()) > _NAME_BYTES:
             raise InputError(
                 f"an arm's name is also its folder's: text of 1 to {_NAME_BYTES} bytes, without a "
                 f"slash or a leading dot. Got {name!r}"
             )
-    if len({name.casefold() for name in arms}) < len(arms):
-        raise InputError("two arms' names differ only in case, and some disks would merge them")
-    return arms, list(seeds)
+        if name.casefold() in seen:  # Some disks would merge them.
+            raise InputError(f"two arms are named {name!r}, or differ from that only in case")
+        seen.add(name.casefold())
 
 
 def _arm(
-    name: str, arm: Any, base: ConfigDict, seeds: list[int], overrides: Mapping[str, str]
+    name: str,
+    arm: Any,
+    point: Mapping[str, Any],
+    base: ConfigDict,
+    seeds: list[int],
+    overrides: Mapping[str, str],
 ) -> list[ConfigDict]:
     try:
         if isinstance(arm, ConfigDict):
@@ -72,10 +125,13 @@ def _arm(
             config, own = configs.overridden(base, changes), set(changes)
         else:
             raise InputError(f"expected overrides or a config, got {arm!r}")
+        if clashes := sorted(own & set(point)):
+            raise InputError(f"it sets {clashes[0]}, and so does the grid")
+        own |= set(point)
         if "seed" in own:
             raise InputError("it sets seed, which the sweep's seeds would replace")
         if clashes := sorted(own & set(overrides)):
             raise InputError(f"it sets {clashes[0]} itself, so that cannot be overridden")
-        return [configs.overridden(config, {**overrides, "seed": seed}) for seed in seeds]
+        return [configs.overridden(config, {**point, **overrides, "seed": seed}) for seed in seeds]
     except InputError as error:
         raise InputError(f"arm {name!r}: {error}") from None

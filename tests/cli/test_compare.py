@@ -99,3 +99,48 @@ def test_bad_usage(sweep, tmp_path, compare):
     assert "given twice" in compare(sweep, sweep / "a", code=2).err
     assert "no arm is named 'b'" in compare(sweep, "--reference=b", code=2).err
     assert "sealed run" in compare(sweep, f"--output={sweep}/a/seed-0/report.json", code=2).err
+
+
+def test_a_grid_has_a_column_for_each_field_and_is_chosen_on_validation(tmp_path, compare):
+    root = synthetic.grid(tmp_path)
+    results = rows(compare(root, "--format=json"))
+    assert [(row["model.width"], row["rate"]) for row in results] == [
+        (width, rate) for width in (16, 32) for rate in (0.01, 0.1)
+    ]
+    arms = rows(compare(root, "--format=json", "--table=arms"))
+    assert [(row["model.width"], row["rate"]) for row in arms if row["choice"]] == [(32, 0.01)]
+    (best,) = rows(compare(root, "--format=json", "--table=best"))
+    assert best.items() <= results[2].items()
+    assert best["mean"] < results[3]["mean"]
+    assert "Test figures of 32-0.01, the highest in validation.accuracy" in compare(root).out
+    assert "of 16-0.01, the lowest in validation.loss" in compare(root, "--minimise=loss").out
+
+
+def test_no_arm_is_chosen_on_test_data_or_on_unlike_examples(tmp_path, sweep, compare):
+    root = synthetic.grid(tmp_path / "grid", seeds=[0])
+    assert "use validation" in compare(root, "--maximise=test.accuracy", code=2).err
+    assert "not both" in compare(root, "--maximise=accuracy", "--minimise=loss", code=2).err
+    synthetic.amend(root / "16-0.1/seed-0", data_sha256={"test": "d" * 64, "validation": "other"})
+    assert "on different examples" in compare(root, "--maximise=accuracy", code=2).err
+    assert "No arm is picked" in compare(root).out
+    assert "Test figures" not in compare(sweep).out
+
+
+def test_flops_are_costs_where_a_report_has_them(sweep, compare):
+    for seed in range(3):
+        synthetic.amend(sweep / f"a/seed-{seed}", flops={"example": 100 + seed, "training": 7e12})
+    a, control = rows(compare(sweep, "--table=costs", "--format=json"))
+    assert (a["FLOPs an example"], a["FLOPs of training"]) == (101, 7e12)
+    assert control["FLOPs an example"] is None
+    assert "FLOPs an evaluation" not in a
+
+
+@pytest.mark.parametrize(
+    ("count", "shown"),
+    [(50, "50 of 200 trained on"), (None, "not checked against the training data"), (0, None)],
+)
+def test_examples_that_were_trained_on_or_unchecked_are_marked(sweep, compare, count, shown):
+    about = {"source": "test.csv", "examples": 200, "trained_on": count}
+    synthetic.amend(sweep / "a/seed-1", data={"test": about})
+    assert [row.get("examples") for row in rows(compare(sweep, "--format=json"))] == [shown, None]
+    assert (f"The test examples of a: {shown}." in compare(sweep).out) == bool(shown)

@@ -1,6 +1,7 @@
 """Registration tries the toy task for real. The runs that are judged are made up."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -215,3 +216,17 @@ def test_the_pool_is_fixed_at_registration_and_is_that_of_compare(fresh):
         return next(row["difference low"] for row in rows if row["arm"] == "treatment")
 
     assert judged["findings"][0]["low"] == low("") != low("control", "treatment")
+
+
+def test_a_gate_may_name_flops_and_its_verdict_tells_of_examples_that_were_trained_on(fresh):
+    fresh.rewrite('"parameters"', '"flops.example"')
+    fresh.gate("register")
+    fresh.run()
+    assert "does not record flops.example" in fresh.refusal()
+    about = {"source": "test.csv", "examples": 200, "trained_on": 3}
+    for run in fresh.root.glob("*/seed-*"):
+        count = 5 if run.parent.name == "treatment" else 4
+        synthetic.amend(run, flops={"example": count}, data={"test": about})
+    text = fresh.gate("judge")[1]
+    assert re.search(r"FAIL +flops.example of treatment .* 1 +the value", text)
+    assert "The test examples of treatment: 3 of 200 trained on." in text

@@ -1,11 +1,15 @@
 import base64
 import json
 import shutil
+from xml.etree import ElementTree
 
+import matplotlib.figure
+import matplotlib.image
+import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.evidence import gates, ledger
+from rmdc.evidence import charts, comparison, custody, gates, ledger
 from tests.boards.browser import chromium
 from tests.evidence import synthetic
 from tests.evidence.synthetic import HOSTILE
@@ -49,11 +53,12 @@ def test_the_page_in_a_browser(written, tmp_path):
         assert tab.texts(".status") == ["PASS", "REGISTERED"]
         assert tab.texts("#results td")[:3] == ["test.accuracy", HOSTILE, "3"]
         assert [text.split(",")[0] for text in tab.texts("figcaption")] == [
+            "test.accuracy against width",
             "test.accuracy against its budget",
             "test.accuracy against training time",
             "loss in training",
         ]
-        assert tab.evaluate("Array.from(document.images, (i) => i.naturalWidth > 0)") == [True] * 5
+        assert tab.evaluate("Array.from(document.images, (i) => i.naturalWidth > 0)") == [True] * 6
         link = tab.evaluate("document.querySelector('[download=\"results.csv\"]').href")
         assert base64.b64decode(link.split(",")[1]) == (written / "tables/results.csv").read_bytes()
         tab.click("summary")
@@ -63,7 +68,7 @@ def test_the_page_in_a_browser(written, tmp_path):
 
 
 def test_every_table_is_written_in_three_formats(written):
-    names = ("results", "costs", "differences", "runs", "gate-1", "gate-2")
+    names = ("results", "arms", "best", "costs", "differences", "runs", "gate-1", "gate-2")
     expected = {name + suffix for name in names for suffix in (".md", ".tex", ".csv")}
     assert {path.name for path in (written / "tables").iterdir()} == expected
 
@@ -88,3 +93,62 @@ def test_one_metric_is_charted_against_another(written, tmp_path, capsys):
     assert "test.accuracy against test.accuracy_within_2" in (tmp_path / "report.html").read_text()
     assert main([*command, "--against=test.accuracy_within_3"]) == 2
     assert "Did you mean test.accuracy_within_" in capsys.readouterr().err
+
+
+def drawn(chart):
+    axes = matplotlib.figure.Figure().add_subplot()
+    chart.draw(axes)
+    return axes
+
+
+def test_a_metric_against_a_field_has_a_line_for_each_setting_of_the_others(tmp_path):
+    chart = charts.of(comparison.compared([synthetic.grid(tmp_path)]), ["width"]).lead
+    assert [name for name, _ in chart.legend] == ["rate=0.01", "rate=0.1"]
+    lines = {line.get_color(): line.get_xydata() for line in drawn(chart).lines}
+    for (_, colour), shares in zip(chart.legend, [(0.5, 0.7), (0.6, 0.9)], strict=True):
+        means = [np.mean([synthetic.right(share, seed) for seed in range(3)]) for share in shares]
+        np.testing.assert_allclose(lines[colour], np.c_[[16, 32], means])
+
+
+def test_a_metric_that_is_logged_at_some_steps_gets_a_curve(tmp_path):
+    run = synthetic.write(tmp_path / "run", synthetic.config(steps=1000), synthetic.right(0.5))
+    log = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    for record in log[249::250]:
+        record["validation.accuracy"] = record["step"] / 2000
+    (run / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in log))
+    custody.seal(run)
+    chart = charts.of(comparison.compared([run])).named["validation.accuracy-by-step"]
+    (curve,) = drawn(chart).collections[0].get_segments()
+    assert curve.tolist() == [[step, step / 2000] for step in (250, 500, 750, 1000)]
+
+
+def test_the_suffix_picks_a_chart_and_its_format(written, tmp_path, capsys):
+    command = ["report", str(written / "sweep")]
+    for suffix in ("pdf", "svg", "png"):
+        assert main([*command, "--chart=loss-by-step", f"--output={tmp_path}/a.{suffix}"]) == 0
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF-")
+    assert matplotlib.image.imread(tmp_path / "a.png").std() > 0
+    assert {"loss", "step", "control", HOSTILE} <= set(
+        ElementTree.parse(tmp_path / "a.svg").getroot().itertext()
+    )
+    for flags, message in (
+        (["--output=a.docx"], "must end in .html, .pdf, .svg or .png"),
+        (["--output=a.pdf", "--chart=los"], "no chart named 'los'; the charts: test.accuracy-by-"),
+        (["--chart=loss-by-step"], "needs an --output"),
+    ):
+        assert main([*command, *flags]) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_a_grid_has_its_choice_and_its_overlap_on_the_page_and_every_chart_in_a_folder(tmp_path):
+    root = synthetic.grid(tmp_path / "grid", seeds=[0])
+    about = {"source": "test.csv", "examples": 200, "trained_on": 7}
+    synthetic.amend(root / "16-0.1/seed-0", data={"test": about})
+    flags = [f"--output={tmp_path}/a.html", f"--charts={tmp_path}/charts", "--chart_format=svg"]
+    assert main(["report", str(root), *flags]) == 0
+    page = (tmp_path / "a.html").read_text()
+    assert "Test figures of 32-0.01" in page and "7 of 200 trained on" in page
+    assert {path.name for path in (tmp_path / "charts").iterdir()} == {
+        "loss-by-step.svg",
+        *(f"test.accuracy-by-{name}.svg" for name in ("model.width", "rate", "train_seconds")),
+    }

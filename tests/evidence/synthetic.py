@@ -65,6 +65,26 @@ def sweep(root, shares, seeds=(0, 1, 2), **options):
     return root
 
 
+def grid(root, seeds=(0, 1, 2)):
+    """Width by rate. Validation favours (32, 0.01), and test favours (32, 0.1)."""
+    shares = {(16, 0.01): (0.5, 0.5), (16, 0.1): (0.6, 0.6), (32, 0.01): (0.8, 0.7)}
+    for (width, rate), (validation, test) in (shares | {(32, 0.1): (0.7, 0.9)}).items():
+        for seed in seeds:
+            settings = config(seed, model={"width": width}, rate=rate)
+            run = write(root / f"{width}-{rate}/seed-{seed}", settings, right(test, seed))
+            accuracy = statistics.share(right(validation, seed))._asdict()
+            loss = statistics.exact(width + rate)._asdict()
+            stored = json.loads((run / "report.json").read_text())
+            stored["metrics"]["validation"] = {"accuracy": accuracy, "loss": loss}
+            stored["data_sha256"]["validation"] = "v" * 64
+            amend(run, **stored)
+    return root
+
+
+def amend(run, **entries):
+    edit(run / "report.json", lambda report: report.update(entries))
+
+
 def edit(path, change, reseal=True):
     document = json.loads(path.read_text())
     change(document)

@@ -55,3 +55,35 @@ def test_a_file_without_a_sweep_is_one_run(tmp_path):
 def test_a_bad_sweep_is_refused(tmp_path, arms, seeds, overrides, message):
     with pytest.raises(InputError, match=message):
         sweep.load(written(tmp_path, dict(arms=arms, seeds=seeds)), overrides)
+
+
+def test_a_grid_is_the_product_of_its_fields_and_of_any_arms(tmp_path):
+    grid = {"steps": [1, 2], "optimiser": {"learning_rate": (0.5, 0.25)}}
+    arms = sweep.load(written(tmp_path, dict(grid=grid, seeds=[0, 1])))
+    assert {name: (c.steps, c.optimiser.learning_rate) for name, (_, c) in arms.items()} == {
+        f"steps={steps},optimiser.learning_rate={rate}": (steps, rate)
+        for steps in (1, 2)
+        for rate in (0.5, 0.25)
+    }
+    both = dict(arms={"a": {"eval.size": 5}}, grid={"task": ["a/b c:d"]}, seeds=[0])
+    ((name, (config,)),) = sweep.load(written(tmp_path, both)).items()
+    assert (name, config.eval.size, config.task) == ("a,task=a%2Fb%20c%3Ad", 5, "a/b c:d")
+
+
+@pytest.mark.parametrize(
+    ("definition", "overrides", "message"),
+    [
+        (dict(grid={}), {}, "maps each field"),
+        (dict(grid={"steps": 3}), {}, "list of values for steps"),
+        (dict(grid={"steps": []}), {}, "list of values for steps"),
+        (dict(grid={"steps": [1, 1]}), {}, "two arms are named 'steps=1'"),
+        (dict(grid={"stepz": [1]}), {}, "no field 'stepz'"),
+        (dict(grid={"seed": [1]}), {}, "sets seed"),
+        (dict(grid={"steps": [1]}), {"steps": "2"}, "sets steps itself"),
+        (dict(grid={"steps": [1]}, arms={"a": {"steps": 2}}), {}, "so does the grid"),
+        (dict(grid={"steps": range(10**6), "eval.size": range(10**6)}), {}, "the limit is 10,000"),
+    ],
+)
+def test_a_bad_grid_is_refused(tmp_path, definition, overrides, message):
+    with pytest.raises(InputError, match=message):
+        sweep.load(written(tmp_path, definition | {"seeds": [0]}), overrides)
