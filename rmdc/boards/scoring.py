@@ -23,7 +23,8 @@ class Grades(NamedTuple):
     grade: np.ndarray  # int[sample], an index into GRADES
     solutions: np.ndarray  # int[puzzle]: its solutions, up to 2; negative if unknown
     key: np.ndarray  # uint8[puzzle, cells]: one of them
-    overlap: canonical.Overlap | None = None
+    is_seen: np.ndarray | None = None  # bool[puzzle]: whether it was trained on, up to symmetry
+    overlap: canonical.Overlap | None = None  # Where, if the training puzzles were given
 
     @property
     def is_correct(self) -> np.ndarray:
@@ -35,9 +36,13 @@ class Grades(NamedTuple):
 
     def with_overlap(self, train: Iterable[Batch]) -> "Grades":
         chunks = ((batch.boards, batch.lines) for batch in train)
-        return self._replace(
-            overlap=canonical.overlap(self.given.puzzles, chunks, self.given.problem)
-        )
+        overlap = canonical.overlap(self.given.puzzles, chunks, self.given.problem)
+        return self._replace(is_seen=overlap.lines > 0, overlap=overlap)
+
+    def with_seen(self, fingerprints: np.ndarray) -> "Grades":
+        """Marks the puzzles that weights with these stored fingerprints were trained on."""
+        views = canonical.views(self.given.puzzles, self.given.problem)
+        return self._replace(is_seen=np.isin(views, fingerprints).any(-1))
 
 
 def graded(given: Predictions) -> Grades:
@@ -83,8 +88,8 @@ def summary(grades: Grades) -> Table:
     }
     rows += [_share(name, found) for name, found in oddities.items() if found.any()]
     if grades.overlap is not None:
-        is_seen = grades.overlap.lines > 0
         rows.append(_share("in_train_exactly", grades.overlap.is_exact))
+    if (is_seen := grades.is_seen) is not None:
         rows.append(_share(f"in_train_up_to_{canonical.symmetries(given.problem)}", is_seen))
         parts = {"board_accuracy_in_train": is_seen, "board_accuracy_not_in_train": ~is_seen}
         rows += [_of_samples(name, grades, is_correct, p) for name, p in parts.items() if p.any()]
@@ -111,6 +116,8 @@ def by_puzzle(grades: Grades) -> Table:
         columns["sample"] = (np.arange(len(of)) - np.searchsorted(of, of) + 1).tolist()
     if grades.overlap is not None:
         columns["line_in_train"] = [line or None for line in grades.overlap.lines[of].tolist()]
+    elif grades.is_seen is not None:
+        columns["in_train"] = ["yes" if each else "no" for each in grades.is_seen[of]]
     return Table("Each puzzle", list(columns), list(zip(*columns.values(), strict=True)))
 
 

@@ -35,6 +35,7 @@ COMMANDS = {
     "solve": ("cli.solve", "Solve puzzles with the model, with exact search, or with both."),
     "generate": ("cli.generate", "Generate puzzles and their solutions."),
     "train": ("cli.train", "Train a model, or resume its training, then evaluate it."),
+    "configs": ("cli.configs", "List the configs, or the fields of one."),
     "launch": ("cli.launch", "Run a sweep of arms and seeds, here or on a cluster."),
     "eval": ("cli.eval", "Measure a model on held-out puzzles or on your files."),
     "score": ("cli.score", "Grade another system's predictions by the rules."),

@@ -12,7 +12,9 @@ score asks for --column.
 """
 
 import contextlib
+from pathlib import Path
 
+import numpy as np
 from absl import flags
 
 from rmdc.boards import predictions, scoring
@@ -33,7 +35,11 @@ def define_flags(flag_values: flags.FlagValues) -> None:
         "The whole test set. Predictions are matched to it by their puzzles, or in order if they "
         "have none, and a puzzle without a prediction counts as wrong.",
     )
-    text("train", "The system's training puzzles, to count the overlap up to symmetry.")
+    text(
+        "train",
+        "The system's training puzzles, to count the overlap up to symmetry. For a model of "
+        "rmdc's, its work directory, its weights file or `shipped`.",
+    )
     text("problem", "The rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
     text("regions", "A jigsaw's regions, as in `rmdc solve`.")
     flags.DEFINE_integer("colours", None, "A DIMACS graph's colours.", flag_values=flag_values)
@@ -47,20 +53,34 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError("score takes one file of predictions. See `rmdc score --help`.")
     if options.rows and options.rows == (options.output or "-"):
         raise InputError("--rows and the table cannot go to the same place; set --output")
-    inputs = [path for path in (args[0], options.puzzles, options.train, options.regions) if path]
     problem = reading.chosen_problem(options.problem, options.regions, options.colours)
-    rows = open_output(options.rows, inputs) if options.rows else contextlib.nullcontext()
-    with open_output(options.output, inputs) as stream, rows as row_stream:
+    rows = open_output(options.rows) if options.rows else contextlib.nullcontext()
+    with open_output(options.output) as stream, rows as row_stream:
         puzzles = None
         if options.puzzles:
             puzzles = reading.read_all(
                 options.puzzles, problem, colours=options.colours, solutions=False
             )
         grades = scoring.graded(predictions.read(args[0], problem, options.column, puzzles))
-        if options.train:
+        if options.train and _is_model(options.train):
+            grades = grades.with_seen(_seen_by(options.train))
+        elif options.train:
             train = reading.read_puzzles(options.train, grades.given.problem, solutions=False)
             grades = grades.with_overlap(train)
         stream.write(chosen_format(options).write(scoring.summary(grades)).encode(errors="replace"))
         if row_stream:
             row_stream.write(tables.as_csv(scoring.by_puzzle(grades)).encode())
     return 0
+
+
+def _is_model(source: str) -> bool:
+    is_shipped = source == "shipped" and not Path(source).exists()
+    return is_shipped or source.endswith(".safetensors") or Path(source).is_dir()
+
+
+def _seen_by(source: str) -> np.ndarray:
+    from rmdc.training import overlap, weights
+
+    if (seen := overlap.seen_by(source, weights.read(source))) is None:
+        raise InputError(f"it is not known what {source} was trained on; give --train its puzzles")
+    return seen
