@@ -1,4 +1,4 @@
-"""The learned ruler: GRAM learns Sudoku's legal sets from solving orders.
+"""The learned ruler: a recursive network learns Sudoku's legal sets from solving orders.
 
     rmdc train --config=configs/ruler.py --workdir=runs/ruler
 
@@ -10,6 +10,9 @@ docs/ruler.md has the scores.
 """
 
 from ml_collections import ConfigDict
+
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.ruler.settings import RulerSettings
 
 ARMS: dict[str, dict] = {
     "C0": {"data.orders": 0},
@@ -47,7 +50,7 @@ _TRANSFORMER = {
     "optimiser.learning_rate": 2e-2,
     "train.pool": 8,
 }
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "default": {},
     "short": {"steps": 4000, "eval.parts": ("validation", "consumers"), "eval.searched": 40},
     "diagonal": {
@@ -64,11 +67,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "default") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = _default()
-    config.update_from_flattened_dict(_VARIANTS[variant])
-    return config
+    return config_of(RulerSettings, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "default") -> dict:
@@ -139,54 +138,3 @@ _AIMS = {
         ],
     ),
 }
-
-
-def _default() -> ConfigDict:
-    config = ConfigDict()
-    config.task = "rmdc.studies.ruler.task:build"
-    config.seed = 0
-    config.steps = 10_000
-    config.checkpoint_every = 2500
-    config.log_every = 100
-    config.data = dict(
-        family="sudoku",
-        rule="given",  # What the ruler is told: the family's groups, "induced", or a problem's.
-        seed=0,
-        train_size=4000,
-        min_guesses=4,
-        orders=4,  # Random orders of each puzzle; 0 is the canonical order alone.
-        target="kstep",  # Or "one_step".
-        off_path_share=0.25,
-        weak_clues=28,
-        target_climb=200,
-    )
-    config.model = dict(
-        block="equivariant",  # Or "transformer".
-        width=16,
-        heads=4,
-        fast_steps=6,
-        transitions=16,
-        noise="none",  # Or what training samples it from: "posterior" or "prior".
-        implementation="auto",
-    )
-    config.optimiser = dict(
-        name="muon", learning_rate=6e-3, warmup_steps=20, weight_decay=0.01, clip_norm=1.0
-    )
-    config.train = dict(pool=8, kl=0.0, pace=2, patience=0.1, linger=0.6)
-    config.decoder = dict(
-        name="retry",
-        budget=400,  # Calls of the source for one puzzle; 0 leaves the search out.
-        threshold=0.5,
-        miss_rate=0.01,  # For each board, of the calibrated threshold.
-    )
-    config.eval = dict(
-        parts=("consumers", "test", "weak", "target", "adaptation"),
-        size=600,  # Puzzles in each set,
-        searched=100,  # and how many of them the search and the adaptation get.
-        on_path=600,
-        off_path=400,
-        calibration_size=600,
-        tolerance=0.05,
-        adaptation=dict(transitions=2, steps=4, learning_rate=1.0, prior_scale=1.0),
-    )
-    return config.lock()

@@ -11,6 +11,7 @@ from jaxtyping import Array, UInt8, UInt32
 
 from rmdc.data_gen import problems, splits
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
+from rmdc.evidence.hashes import arrays_sha256
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem, is_sudoku
 
@@ -30,6 +31,11 @@ class Examples(NamedTuple):
     puzzles: Any  # uint8[n, cells], 0 for a blank
     solutions: Any  # uint8[n, cells]
     groups: Any = None  # int32[n, group, member] where each example has its own
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the arrays that these examples have."""
+        return arrays_sha256({k: v for k, v in self._asdict().items() if v is not None})
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

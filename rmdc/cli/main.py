@@ -45,7 +45,10 @@ COMMANDS = {
     "audit": ("cli.audit", "Check a run and replay its evaluation, or check this installation."),
     "families": ("studies.graph_generation.command", "Tabulate runs on graph families."),
     "graph": ("studies.programs.command", "Extract, route, draw and run program graphs."),
-    "ruler": ("cli.ruler", "Plot a learned ruler's calibration, or give its recovery ratio."),
+    "ruler": (
+        "studies.ruler.command",
+        "Plot a learned ruler's calibration, or give its recovery ratio.",
+    ),
     "bench": ("cli.bench", "Time the kernels and the model on this machine."),
 }
 BAD_INPUT = 2

@@ -1,11 +1,7 @@
 """Joins a corpus of program graphs, a generator, its loss and the harness."""
 
-import functools
-
 from jaxtyping import Array, PRNGKeyArray
 
-from rmdc.errors import InputError
-from rmdc.evidence import fields
 from rmdc.evidence.hashes import json_sha256
 from rmdc.studies.programs import models, objective
 from rmdc.studies.programs.data import Data
@@ -21,15 +17,8 @@ _VALIDATION_GRAPHS = 128
 def build(settings: ProgramSettings) -> Task:
     model, data = settings.model, Data(settings)
 
-    @functools.cache
-    def start() -> weights.Weights:
-        found = weights.read(settings.start_from)
-        if changes := fields.differences(found.config.get("model", {}), model.as_dict()):
-            raise InputError(f"{settings.start_from} is another model: {fields.described(changes)}")
-        return found
-
     def init(key: PRNGKeyArray) -> tuple[Params, tuple]:
-        return start().params if settings.start_from else models.initial(model, key), ()
+        return models.initial(model, key), ()
 
     def loss(
         params: Params, carry: tuple, batch: dict, key: PRNGKeyArray
@@ -39,7 +28,8 @@ def build(settings: ProgramSettings) -> Task:
 
     def train_sha256() -> str:
         """Covers the weights that the run starts from, so that a gate binds them too."""
-        return json_sha256([data.train_sha256(), settings.start_from and start().sha256])
+        start = settings.start_from and weights.read(settings.start_from).sha256
+        return json_sha256([data.train_sha256(), start])
 
     def forward(params: Params) -> Array:
         network = models.MODELS[model.name](model).bind({"params": params})

@@ -1,7 +1,7 @@
 """Test-time adaptation: descent on one board's slow state, with the weights frozen.
 
 It shortens a two-part code, in nats. The offset to the state is written under a Gaussian prior.
-The legal sets are written under the ruler's own probabilities, along with the news that every
+The legal sets are written under the ruler's own probabilities, given that every
 cell, and every value of a full group, still has a place. No answer or target is an argument.
 """
 
@@ -10,28 +10,21 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from rmdc import chunks
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import Board
 from rmdc.boards.recurrence import Groups
-from rmdc.studies.ruler.gram import Bits, Latent, State
 from rmdc.studies.ruler.inference import Ruler, prior_draw, scores_of
-from rmdc.studies.ruler.network import Network
+from rmdc.studies.ruler.network import Bits, Latent, Network, State
 from rmdc.studies.ruler.search import Boards
+from rmdc.studies.ruler.settings import AdaptationSettings
 
 TRANSITIONS_PER_DESCENT = 3  # A forward pass, and a backward one at twice its cost.
 _CHUNK = 8
 _TINY = 1e-6
-
-
-class Descent(NamedTuple):
-    transitions: int  # Before adapting. The gradient passes through the last.
-    steps: int
-    learning_rate: float
-    prior_scale: float
 
 
 class Adapted(NamedTuple):
@@ -41,16 +34,17 @@ class Adapted(NamedTuple):
     nats_saved: Float[Any, " board"]
 
 
-def adapt(ruler: Ruler, boards: Boards, descent: Descent) -> Adapted:
-    padded = np.pad(boards, ((0, -len(boards) % _CHUNK), (0, 0)), constant_values=1)
-    parts = [
-        _adapt(ruler.network, ruler.params, ruler.rule.groups, chunk, *descent)
-        for chunk in padded.reshape(-1, _CHUNK, boards.shape[1])
-    ]
-    return jax.tree.map(lambda *each: np.concatenate(each)[: len(boards)], *parts)
+def adapt(ruler: Ruler, boards: Boards, settings: AdaptationSettings) -> Adapted:
+    """Returns each board's scores before the descent, after it, and after more transitions."""
+    network, params, groups = ruler.network, ruler.params, ruler.rule.groups
+    return chunks.mapped(
+        lambda chunk, _: _adapt(network, params, groups, chunk, **settings.as_dict()),
+        boards,
+        _CHUNK,
+    )
 
 
-def verdict_nats(scores: Bits, groups: Groups) -> Float[Array, " board"]:
+def legal_set_nats(scores: Bits, groups: Groups) -> Float[Array, " board"]:
     scores = _TINY + (1 - 2 * _TINY) * scores
     log_absent = jnp.log1p(-scores)
     entropy = -(scores * jnp.log(scores) + (1 - scores) * log_absent).sum((1, 2))
@@ -86,7 +80,7 @@ def _adapt(
     def code_length(offset: State) -> tuple[Array, tuple[Array, Bits]]:
         _, scores = advance(transitions - 1, (latent._replace(slow=latent.slow + offset), unused))
         prior = jnp.square(offset / prior_scale).reshape(len(boards), -1).sum(-1) / 2
-        nats = prior + verdict_nats(scores, groups)
+        nats = prior + legal_set_nats(scores, groups)
         return nats.sum(), (nats, scores)  # A sum keeps each board's gradient its own.
 
     # Adam's step is of one size in each coordinate, and would pay the prior for all of them.

@@ -1,7 +1,7 @@
 """The puzzles, trajectories and states that a config's `data` section describes."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,11 @@ from rmdc.data_gen.families import Examples
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
 from rmdc.data_gen.trajectories import Trajectories
 from rmdc.errors import InputError
-from rmdc.evidence.hashes import arrays_sha256
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler.search import Boards
+from rmdc.studies.ruler.settings import DataSettings, PuzzleSettings
 
-SETS = ("validation", "test", "weak", "target")
+VALIDATION_SIZE = 128  # The puzzles that `eval_every` scores.
 # The sets of one split start this far apart in it, so that no puzzle is in two.
 _STRETCH = 2**24
 _ORDERS, _BATCHES, _CLUES, _PROBES = range(4)  # Streams of random numbers.
@@ -42,10 +42,6 @@ class States(NamedTuple):
     off_path: Boards
 
 
-def sha256(examples: Examples) -> str:
-    return arrays_sha256({"puzzles": examples.puzzles, "solutions": examples.solutions})
-
-
 def seeds_for(seed: int | Array, stream: int, count: int) -> Seeds:
     return fold_in(jnp.array([seed, stream], jnp.uint32), jnp.arange(count))
 
@@ -65,22 +61,19 @@ def states_of(examples: Examples, problem: Problem, count: int) -> States:
     return States(puzzle, solutions, *jax.device_get(_states(puzzles, solutions, problem)))
 
 
-class Data:
-    """`problem` is the true rule, which makes and judges. `known` is all that a network has: the
-    groups of its block, and the rule that labels its training states."""
+class Puzzles:
+    """Generated puzzles with their two rules.
 
-    def __init__(self, settings: Any, split_puzzles: bool = True) -> None:
-        # As `data.split_puzzles` of the main task: false for runs of version 1 of the defaults.
+    `problem` is the true rule, which makes and judges. `known` is all that a network has: the
+    groups of its block, and the rule that labels its training states.
+    """
+
+    def __init__(self, settings: PuzzleSettings) -> None:
         family = families.family(settings.family)
-        self._settings, self._family = (
-            settings,
-            family if split_puzzles else family.split_by_solution,
-        )
-        self.problem = self._family.problem
-        if self._family.pose is not None:
+        if family.pose is not None:
             raise InputError(f"data.family={settings.family} has no single solution to a puzzle")
-        if not 0 <= settings.seed < 2**32:
-            raise InputError(f"data.seed must be from 0 to {2**32 - 1}, got {settings.seed}")
+        self._family = family if settings.split_puzzles else family.split_by_solution
+        self._settings, self.problem = settings, family.problem
 
     @functools.cached_property
     def known(self) -> Problem:
@@ -99,19 +92,33 @@ class Data:
             raise InputError(f"{field}={name} is for other boards than {self._family.name}'s")
         return rule
 
+    def require_a_blank(self, clues: int, field: str) -> None:
+        if clues >= self.problem.cells:
+            raise InputError(f"{field} must be from 0 to {self.problem.cells - 1}, got {clues}")
+
     @property
     def train_set(self) -> Examples:
         return self.puzzles("train", self._settings.train_size)
 
     def puzzles(self, split: str, count: int, stretch: int = 0, climb: int = 0) -> Examples:
         return generated(
-            *(self._family, self._settings.seed, split, count, stretch * _STRETCH),
+            self._family,
+            self._settings.seed,
+            split,
+            count,
+            start=stretch * _STRETCH,
             min_guesses=self._settings.min_guesses,
             climb=climb,
         )
 
+
+class Data(Puzzles):
+    """A ruler's training states and held-out sets."""
+
+    _settings: DataSettings
+
     def held_out(self, name: str, count: int) -> Examples:
-        """One of `SETS`, or the puzzles that calibrate a threshold."""
+        """Returns one of the sets in `eval.parts`, or the puzzles that calibrate a threshold."""
         settings = self._settings
         if name == "weak":
             return with_clues(self.puzzles("test", count, 1), settings.weak_clues, settings.seed)
@@ -123,8 +130,8 @@ class Data:
 
     def batch(self, seed: int, step: int, size: int) -> Labelled:
         settings = self._settings
-        strays = round(settings.off_path_share * size)
-        return _batch(self._trajectories, self.known, seed, step, size, strays, settings.target)
+        wrong = round(settings.off_path_share * size)
+        return _batch(self._trajectories, self.known, seed, step, size, wrong, settings.target)
 
     @functools.cached_property
     def _trajectories(self) -> Trajectories:
@@ -145,15 +152,15 @@ _solve_in_order = jax.jit(trajectories.solve_in_order)
 
 @functools.partial(jax.jit, static_argnums=(4, 5, 6))
 def _batch(
-    every: Trajectories, problem: Problem, seed: int, step: int, size: int, strays: int, target: str
+    every: Trajectories, problem: Problem, seed: int, step: int, size: int, wrong: int, target: str
 ) -> Labelled:
     seeds = fold_in(seeds_for(seed, _BATCHES, size), step)
     rows = bits(seeds, 1)[:, 0] % len(every.solutions)
     drawn = jax.tree.map(lambda leaf: leaf[rows], every)
     boards = trajectories.on_path(fold_in(seeds, 0), drawn)
-    if strays:
-        astray = trajectories.off_path(fold_in(seeds, 1), drawn, problem)
-        boards = boards.at[:strays].set(astray[:strays])
+    if wrong:
+        off_path = trajectories.off_path(fold_in(seeds, 1), drawn, problem)
+        boards = boards.at[:wrong].set(off_path[:wrong])
     targets = trajectories.legal_sets(boards, problem, target)
     return Labelled(boards, targets, ~targets * trajectories.rounds_survived(boards, problem))
 

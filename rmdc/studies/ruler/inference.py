@@ -13,14 +13,13 @@ from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import reset
 from rmdc.boards.recurrence import Groups
 from rmdc.kernels.problem import Problem
-from rmdc.studies.ruler.gram import Latent, State
-from rmdc.studies.ruler.network import Network
+from rmdc.studies.ruler.network import Latent, Network, State
 from rmdc.studies.ruler.search import Boards, Scores
 
 _SLOTS = 8  # Boards in one compiled call; their states fit a CPU's cache.
 
 
-class Reading(NamedTuple):
+class Prediction(NamedTuple):
     scores: Scores  # A filled cell has 1 at its value.
     summary: Float[np.ndarray, "board feature"]  # The slow state's mean and spread on blank cells.
     transitions: Int32[np.ndarray, " board"]
@@ -47,15 +46,15 @@ class Ruler:
     tolerance: float
 
     def __call__(self, boards: Boards) -> Scores:
-        return self.read(boards).scores
+        return self.predict(boards).scores
 
-    def read(self, boards: Boards) -> Reading:
-        """A settled board's slot goes to the next one."""
+    def predict(self, boards: Boards) -> Prediction:
+        """Runs boards side by side, and gives a settled board's slot to the next one."""
         network, count = self.network, len(boards)
         params, groups = self._on_device
-        reading = Reading(
+        prediction = Prediction(
             np.zeros((count + 1, network.cells, network.values), np.float32),
-            np.zeros((count + 1, 2 * network.width), np.float32),
+            np.zeros((count + 1, 2 * network.settings.width), np.float32),
             np.zeros(count + 1, np.int32),
         )
         # The extra row serves idle slots. It has no blank, so the fused kernel skips it.
@@ -65,14 +64,14 @@ class Ruler:
             is_free = rows == count
             rows[is_free] = np.minimum(taken + np.arange(is_free.sum()), count)
             taken += is_free.sum()
-            ages = reading.transitions[rows]
+            ages = prediction.transitions[rows]
             latent, *found = _advance(network, params, groups, padded[rows], latent, ages)
             scores, summary = jax.device_get(found)
-            moved = np.abs(scores - reading.scores[rows]).max((1, 2))
-            reading.scores[rows], reading.summary[rows] = scores, summary
-            reading.transitions[rows] = ages + 1
-            rows[(moved < self.tolerance) | (ages + 1 >= network.transitions)] = count
-        return Reading(*(part[:count] for part in reading))
+            moved = np.abs(scores - prediction.scores[rows]).max((1, 2))
+            prediction.scores[rows], prediction.summary[rows] = scores, summary
+            prediction.transitions[rows] = ages + 1
+            rows[(moved < self.tolerance) | (ages + 1 >= network.settings.transitions)] = count
+        return Prediction(*(part[:count] for part in prediction))
 
     @functools.cached_property
     def _on_device(self) -> tuple[Params, Groups]:
@@ -89,7 +88,7 @@ def _advance(
 ) -> tuple[Latent, Array, Array]:
     draws = jax.vmap(functools.partial(prior_draw, network))(ages)
     latent, logits, _ = network.infer(params, groups, boards, reset(ages == 0, latent), draws)
-    by_cell = latent.slow.reshape(*boards.shape, -1, network.width).mean(2)
+    by_cell = latent.slow.reshape(*boards.shape, -1, network.settings.width).mean(2)
     is_blank = (boards == 0)[..., None]
     summary = [by_cell.mean(1, where=is_blank), by_cell.std(1, where=is_blank)]
     return latent, scores_of(boards, logits), jnp.concatenate(summary, -1)

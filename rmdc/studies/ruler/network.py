@@ -1,23 +1,104 @@
-"""GRAM around either block: one transition, for training or for inference."""
+"""GRAM, a generative recursive reasoning model: a fast and a slow state under one block.
+
+A transition is `l = f(l + h)` several times, then `u = f(h + l)` and `h = u + eps`, where `eps` is
+noise. The block `f` is the equivariant network or a transformer, with the board bound into it.
+"""
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 
 from rmdc.boards import denoisers
+from rmdc.boards import settings as board_settings
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import EXCLUDED, Board, Groups, marks_of
-from rmdc.boards.settings import ModelSettings
-from rmdc.errors import InputError
 from rmdc.kernels.problem import PADDING, all_different
-from rmdc.studies.ruler import gram
-from rmdc.studies.ruler.gram import Bits, Latent, State
+from rmdc.nets.block import Block
+from rmdc.studies.ruler.settings import ModelSettings
 
-NOISES = ("none", "posterior", "prior")
+READOUT_GAIN = 4.0  # The state has unit size, and a sure answer needs a larger logit than that.
+INITIAL_LOG_SCALE = -2.0
+
+# A vector for each candidate, or for each cell, as the block has it.
+State = Float[Array, "board cell ... width"]
+Bits = Float[Array, "board cell value"]
+
+
+class Latent(NamedTuple):
+    fast: State
+    slow: State
+
+
+class Gaussian(NamedTuple):
+    mean: State
+    log_scale: State
+
+    def sample(self, draw: State) -> State:
+        return self.mean + jnp.exp(self.log_scale) * draw
+
+    def divergence_from(self, other: "Gaussian") -> State:
+        """KL(self || other) in nats, for each coordinate."""
+        log_ratio = self.log_scale - other.log_scale
+        distance = (self.mean - other.mean) * jnp.exp(-other.log_scale)
+        return (jnp.expm1(2 * log_ratio) + jnp.square(distance)) / 2 - log_ratio
+
+
+def recur(block: Callable[[State], State], latent: Latent, fast_steps: int) -> Latent:
+    """Returns the deterministic part of a transition. Its slow state is `u`."""
+
+    def fast_step(fast: State, _: None) -> tuple[State, None]:
+        return block(fast + latent.slow), None
+
+    fast, _ = jax.lax.scan(fast_step, latent.fast, length=fast_steps)
+    return Latent(fast, block(latent.slow + fast))
+
+
+class Heads(nn.Module):
+    """The prior and the posterior of `eps`, and the readout. Only the posterior takes a target."""
+
+    width: int
+    bits: int  # That one vector of the state answers for: 1, or a cell's values.
+
+    def setup(self) -> None:
+        self.prior_layer = nn.Dense(2 * self.width, kernel_init=nn.initializers.zeros)
+        self.posterior_layer = nn.Dense(2 * self.width, kernel_init=nn.initializers.zeros)
+        self.readout = nn.Dense(self.bits, kernel_init=nn.initializers.normal(0.05))
+
+    def prior(self, state: State) -> Gaussian:
+        return _gaussian(self.prior_layer(state))
+
+    def posterior(self, state: State, target: Bool[Array, "board cell value"]) -> Gaussian:
+        signs = jnp.where(target, 1.0, -1.0).reshape(*state.shape[:-1], self.bits)
+        return _gaussian(self.posterior_layer(jnp.concatenate([state, signs], -1)))
+
+    def logits(self, state: State) -> Bits:
+        return READOUT_GAIN * self.readout(state).reshape(*state.shape[:2], -1)
+
+
+def _gaussian(outputs: Array) -> Gaussian:
+    mean, log_scale = jnp.split(outputs, 2, -1)
+    return Gaussian(mean, jnp.clip(log_scale + INITIAL_LOG_SCALE, -6, 2))
+
+
+class TransformerBlock(nn.Module):
+    """`f(state + e)` on a token for each cell. It is told nothing about groups."""
+
+    values: int
+    heads: int
+
+    @nn.compact
+    def __call__(self, state: State, boards: UInt8[Array, "board cell"]) -> State:
+        unit = nn.initializers.normal(1.0)
+        tokens = nn.Embed(self.values + 1, state.shape[-1], embedding_init=unit, name="tokens")
+        embedded = tokens(boards.astype(jnp.int32)) + self.param("positions", unit, state.shape[1:])
+        # Without the norm, adding the two states to each other would grow them exponentially.
+        return nn.RMSNorm(name="norm")(Block(self.heads, 2, name="layer")(state + embedded))
 
 
 class Transition(NamedTuple):
@@ -32,23 +113,10 @@ class Network:
 
     cells: int
     values: int
-    block: str
-    width: int
-    heads: int
-    fast_steps: int
-    transitions: int  # The most that one board gets.
-    noise: str  # What training samples `eps` from. Inference never samples the posterior.
-    implementation: str
+    settings: ModelSettings
 
     def __post_init__(self) -> None:
-        if self.block not in ("equivariant", "transformer"):
-            raise InputError(f"model.block is equivariant or transformer, got {self.block!r}")
-        if self.noise not in NOISES:
-            raise InputError(f"model.noise is one of {', '.join(NOISES)}, got {self.noise!r}")
-        for field in ("heads", "fast_steps", "transitions"):
-            if (value := getattr(self, field)) < 1:
-                raise InputError(f"model.{field} must be at least 1, got {value}")
-        self._denoiser  # noqa: B018  # It checks the other fields.
+        self._denoiser  # noqa: B018  # It refuses settings that this machine cannot run.
 
     def initial(self, boards: int) -> Latent:
         return Latent(*[self._denoiser.initial_state(boards)] * 2)
@@ -58,10 +126,10 @@ class Network:
         block_key, heads_key = jax.random.split(key)
         state, boards = self.initial(1).slow, jnp.zeros((1, self.cells), jnp.uint8)
 
-        def use_all(heads: gram.Heads) -> None:
+        def use_all(heads: Heads) -> None:
             heads.prior(state), heads.posterior(state, heads.logits(state) > 0)
 
-        if self.block == "equivariant":
+        if self.settings.block == "equivariant":
             block = self._denoiser.init(block_key)
         else:
             block = self._transformer.init(block_key, state, boards)["params"]
@@ -71,13 +139,13 @@ class Network:
         self, params: Params, groups: Groups, boards: Board, latent: Latent, draw: State
     ) -> Transition:
         """Samples the prior. `draw` is standard normal, and may be one board's for all."""
-        fast, slow = self._deliberate(params, groups, boards, latent)
+        fast, slow = self._recur(params, groups, boards, latent)
         heads = self._heads.bind({"params": params["heads"]})
-        if self.noise != "none":
+        if self.settings.noise != "none":
             slow += heads.prior(slow).sample(draw)
         return Transition(Latent(fast, slow), heads.logits(slow), jnp.zeros(boards.shape))
 
-    def explain(
+    def training_transition(
         self,
         params: Params,
         groups: Groups,
@@ -86,47 +154,53 @@ class Network:
         draw: State,
         targets: Bool[Array, "board cell value"],
     ) -> Transition:
-        """A transition in training, where the posterior sees the answer."""
-        if self.noise != "posterior":
+        """Samples the posterior, which sees the answer, if the settings ask for that."""
+        if self.settings.noise != "posterior":
             return self.infer(params, groups, boards, latent, draw)
-        fast, slow = self._deliberate(params, groups, boards, latent)
+        fast, slow = self._recur(params, groups, boards, latent)
         heads = self._heads.bind({"params": params["heads"]})
         posterior = heads.posterior(slow, targets)
         divergence = posterior.divergence_from(heads.prior(slow)).reshape(*boards.shape, -1)
         slow += posterior.sample(draw)
         return Transition(Latent(fast, slow), heads.logits(slow), divergence.sum(-1))
 
-    def _deliberate(self, params: Params, groups: Groups, boards: Board, latent: Latent) -> Latent:
-        if self.block == "transformer":
+    def _recur(self, params: Params, groups: Groups, boards: Board, latent: Latent) -> Latent:
+        if self.settings.block == "transformer":
             apply: Any = functools.partial(self._transformer.apply, {"params": params["block"]})
-            return gram.deliberate(lambda state: apply(state, boards), latent, self.fast_steps)
+            return recur(lambda state: apply(state, boards), latent, self.settings.fast_steps)
         # The block answers a cell and a full group alike, so it could not tell a naked single from
         # a hidden one. A spare cell, with every value excluded, makes a full group the other kind.
         is_full = (groups >= 0).sum(-1, keepdims=True) == self.values
         groups = jnp.concatenate([groups, jnp.where(is_full, self.cells, PADDING)], -1)
         marks = _with_spare_cell(marks_of(boards, self.values), EXCLUDED)
         denoise = self._denoiser.bind(params["block"])
-        latent = gram.deliberate(
+        latent = recur(
             lambda state: denoise(groups, marks, state, 1, 1)[0],
             jax.tree.map(_with_spare_cell, latent),
-            self.fast_steps,
+            self.settings.fast_steps,
         )
         return jax.tree.map(lambda state: state[:, :-1], latent)
 
     @property
     def _denoiser(self) -> Denoiser:
-        settings = ModelSettings(
-            name=self.block, width=self.width, heads=self.heads, implementation=self.implementation
+        model = self.settings
+        settings = board_settings.ModelSettings(
+            name=model.block,
+            width=model.width,
+            heads=model.heads,
+            implementation=model.implementation,
         )
         return denoisers.of(settings, all_different(self.cells, self.values, []))
 
     @property
-    def _transformer(self) -> gram.TransformerBlock:
-        return gram.TransformerBlock(self.values, self.heads)
+    def _transformer(self) -> TransformerBlock:
+        return TransformerBlock(self.values, self.settings.heads)
 
     @property
-    def _heads(self) -> gram.Heads:
-        return gram.Heads(self.width, 1 if self.block == "equivariant" else self.values)
+    def _heads(self) -> Heads:
+        return Heads(
+            self.settings.width, 1 if self.settings.block == "equivariant" else self.values
+        )
 
 
 def _with_spare_cell(by_cell: Array, value: int = 0) -> Array:

@@ -9,16 +9,11 @@ from matplotlib.figure import Figure
 from rmdc.errors import InputError
 from rmdc.evidence import charts
 from rmdc.evidence.tables import printable
-
-BINS = 10
-
-
-def bin_name(number: int) -> str:
-    return f"legal_share_if_scored_{100 * number // BINS}_to_{100 * (number + 1) // BINS}"
+from rmdc.studies.ruler.probe import BINS, bin_name
 
 
 def calibration(metrics: Mapping[str, Mapping[str, Any]]) -> Figure:
-    """From a report's metrics. Above, how often a score was right; below, how often given."""
+    """Draws how often each score was right, and below that how often it was given."""
     figure = Figure(figsize=(5.5, 5.5), layout="constrained")
     shares, counts = figure.subplots(2, sharex=True, height_ratios=(5, 2))
     binned = {

@@ -1,21 +1,27 @@
-"""What a ruler gets wrong, cell by cell. Filled cells never count.
+"""What a ruler gets wrong, cell by cell, and what its state tells of the order of the moves.
 
-States of one puzzle fail together, so every interval treats a puzzle as one cluster.
+Filled cells never count. States of one puzzle fail together, so every interval treats a puzzle as
+one cluster. Importing this needs no JAX.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Int32
+import scipy
+from jaxtyping import Bool, Float, Int, Int32
 
 from rmdc.evidence import statistics
 from rmdc.evidence.statistics import Estimate
-from rmdc.studies.ruler.plots import BINS, bin_name
 from rmdc.studies.ruler.search import Boards, Scores
-from rmdc.studies.ruler.sources import true_scores
+
+BINS = 10
+FOLDS = 5
+_RIDGE = 10.0
+
+Features = Float[np.ndarray, "board feature"]
 
 
-class Verdicts(NamedTuple):
+class Scored(NamedTuple):
     """A source's scores on some states, beside the exact legal sets."""
 
     puzzle: Int32[np.ndarray, " board"]
@@ -50,46 +56,90 @@ class Verdicts(NamedTuple):
         return statistics.clustered_share(*self.f1_counts())
 
 
-def on_path(verdicts: Verdicts, solutions: Boards) -> dict[str, Estimate]:
-    is_missed = true_scores(verdicts.scores, solutions) < 0.5
+def true_scores(scores: Scores, solutions: Boards) -> Float[np.ndarray, "board cell"]:
+    return np.take_along_axis(scores, solutions[..., None] - 1, -1)[..., 0]
+
+
+def on_path(scored: Scored, solutions: Boards) -> dict[str, Estimate]:
+    is_missed = true_scores(scored.scores, solutions) < 0.5
     every = np.ones(len(solutions), bool)
     return {
-        "legal_f1": verdicts.f1(),
-        "true_digit_false_negatives": verdicts.share(is_missed, verdicts.boards == 0),
-        "boards_with_false_negative": verdicts.share(np.any(is_missed, -1), every),
-        "false_dead_ends": verdicts.share(verdicts.has_empty_cell(verdicts.is_kept), every),
+        "legal_f1": scored.f1(),
+        "true_digit_false_negatives": scored.share(is_missed, scored.boards == 0),
+        "boards_with_false_negative": scored.share(np.any(is_missed, -1), every),
+        "false_dead_ends": scored.share(scored.has_empty_cell(scored.is_kept), every),
     }
 
 
-def off_path(verdicts: Verdicts) -> dict[str, Estimate]:
+def off_path(scored: Scored) -> dict[str, Estimate]:
     """A dead end is a state whose target has an empty cell. A share of nothing is left out."""
-    is_dead, is_called = map(verdicts.has_empty_cell, (verdicts.targets, verdicts.is_kept))
+    is_dead, is_called = map(scored.has_empty_cell, (scored.targets, scored.is_kept))
     found = {}
-    if verdicts.f1_counts()[1].any():
-        found["off_path_legal_f1"] = verdicts.f1()
+    if scored.f1_counts()[1].any():
+        found["off_path_legal_f1"] = scored.f1()
     for name, among in {"dead_end_recall": is_dead, "off_path_false_dead_ends": ~is_dead}.items():
         if among.any():
-            found[name] = verdicts.share(is_called, among)
+            found[name] = scored.share(is_called, among)
     return found
 
 
-def calibration(verdicts: Verdicts) -> dict[str, Estimate]:
+def bin_name(number: int) -> str:
+    return f"legal_share_if_scored_{100 * number // BINS}_to_{100 * (number + 1) // BINS}"
+
+
+def calibration(scored: Scored) -> dict[str, Estimate]:
     """For each tenth of the scale that has bits: the share of them that are legal."""
-    bins = np.minimum((verdicts.scores * BINS).astype(int), BINS - 1)
-    members = {number: verdicts.is_blank & (bins == number) for number in range(BINS)}
+    bins = np.minimum((scored.scores * BINS).astype(int), BINS - 1)
+    members = {number: scored.is_blank & (bins == number) for number in range(BINS)}
     return {
-        bin_name(number): verdicts.share(verdicts.targets, among)
+        bin_name(number): scored.share(scored.targets, among)
         for number, among in members.items()
         if among.any()
     }
 
 
-def f1_gap(first: Verdicts, second: Verdicts) -> Estimate:
+def f1_gap(first: Scored, second: Scored) -> Estimate:
     """The first F1 less the second, paired by puzzle, with the delta method's interval."""
 
-    def linearised(verdicts: Verdicts) -> np.ndarray:
-        hits, total = verdicts.f1_counts()
+    def linearised(scored: Scored) -> np.ndarray:
+        hits, total = scored.f1_counts()
         f1 = hits.sum() / total.sum()
         return f1 + (hits - f1 * total) / total.mean()
 
     return statistics.mean(linearised(first) - linearised(second))
+
+
+def order_information(
+    canonical: Features,
+    shuffled: Features,
+    puzzle: Int32[np.ndarray, " board"],
+    null: bool = False,
+) -> Estimate:
+    """Returns a lower bound on I(z; order) in bits, from at least `FOLDS` puzzles.
+
+    A logistic probe tells states of the canonical order from states of a random one, as many moves
+    into the same puzzles. The bound is one bit less its held-out cross-entropy. `null` swaps each
+    pair's labels at random, which leaves nothing to find.
+    """
+    features = np.stack([canonical, shuffled], 1).astype(float)
+    signs = np.tile([1.0, -1.0], (len(features), 1))
+    if null:
+        signs *= np.random.default_rng(0).choice([1, -1], (len(features), 1))
+    bits = np.zeros(len(features))
+    for fold in range(FOLDS):
+        is_held_out = puzzle % FOLDS == fold
+        seen = features[~is_held_out]
+        scaled = (features - seen.mean((0, 1))) / (seen.std((0, 1)) + 1e-6)
+        signed = signs[..., None] * np.pad(scaled, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+        margins = signed[is_held_out] @ _fitted(np.concatenate(signed[~is_held_out]))
+        bits[is_held_out] = 1 + scipy.special.log_expit(margins).mean(-1) / np.log(2)
+    return statistics.mean(np.bincount(puzzle, bits) / np.bincount(puzzle))
+
+
+def _fitted(signed: Features) -> Float[np.ndarray, " feature"]:
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        margins = signed @ weights
+        value = _RIDGE * weights @ weights / 2 - scipy.special.log_expit(margins).sum()
+        return value, _RIDGE * weights - scipy.special.expit(-margins) @ signed
+
+    return scipy.optimize.minimize(cost, np.zeros(signed.shape[1]), jac=True, method="L-BFGS-B").x

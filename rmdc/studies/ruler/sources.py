@@ -5,31 +5,26 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-from jaxtyping import Float
 
+from rmdc import chunks
 from rmdc.data_gen import trajectories
-from rmdc.errors import InputError
 from rmdc.kernels.problem import SUDOKU, Problem
+from rmdc.studies.ruler.probe import true_scores
 from rmdc.studies.ruler.search import Boards, Consumer, Scores, Source
 
-CONSUMERS = ("threshold", "fallback", "calibrated", "retry", "ordering")
 _CHUNK = 128  # One compilation serves any number of boards.
 
 _legal_sets = jax.jit(trajectories.legal_sets, static_argnums=2)
 
 
 def hand(problem: Problem = SUDOKU, target: str = "one_step") -> Callable[[Boards], np.ndarray]:
-    """The exact legal sets. `one_step` is the hand rule."""
-
-    def source(boards: Boards) -> np.ndarray:
-        padded = np.pad(boards, ((0, -len(boards) % _CHUNK), (0, 0)))
-        chunks = padded.reshape(-1, _CHUNK, problem.cells)
-        return np.concatenate([_legal_sets(c, problem, target) for c in chunks])[: len(boards)]
-
-    return source
+    """Returns a source of the exact legal sets. The target `one_step` is the hand rule."""
+    return lambda boards: chunks.mapped(
+        lambda chunk, _: _legal_sets(chunk, problem, target), boards, _CHUNK
+    )
 
 
-def remembered(source: Callable[[Boards], Scores]) -> Callable[[Boards], Scores]:
+def cached(source: Callable[[Boards], Scores]) -> Callable[[Boards], Scores]:
     """Saves time where several searches meet the same boards. Each still counts its calls."""
     known: dict[bytes, np.ndarray] = {}
 
@@ -40,10 +35,6 @@ def remembered(source: Callable[[Boards], Scores]) -> Callable[[Boards], Scores]
         return np.stack([known[key] for key in keys])
 
     return recall
-
-
-def true_scores(scores: Scores, solutions: Boards) -> Float[np.ndarray, "board cell"]:
-    return np.take_along_axis(scores, solutions[..., None] - 1, -1)[..., 0]
 
 
 def calibrated_threshold(scores: Scores, solutions: Boards, miss_rate: float) -> float:
@@ -57,14 +48,10 @@ def calibrated_threshold(scores: Scores, solutions: Boards, miss_rate: float) ->
     return min(float(weakest[rank - 1]), 0.5) if rank else 0.0
 
 
-def require_consumer(name: str) -> None:
-    if name not in CONSUMERS:
-        raise InputError(f"decoder.name is one of {', '.join(CONSUMERS)}, got {name!r}")
-
-
-def seated(name: str, ruler: Source, rule: Problem, threshold: float) -> tuple[Source, Consumer]:
-    """The source and consumer of one of `CONSUMERS`. Only `ordering` uses the hand rule."""
-    require_consumer(name)
+def for_search(
+    name: str, ruler: Source, rule: Problem, threshold: float
+) -> tuple[Source, Consumer]:
+    """Returns the source and the consumer for a `decoder.name`."""
     if name == "ordering":
         return hand(rule), Consumer(order=ruler)
     return ruler, Consumer(threshold, fallback=name == "fallback", retry=name == "retry")

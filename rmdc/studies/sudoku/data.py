@@ -14,7 +14,6 @@ from rmdc import chunks
 from rmdc.data_gen import canonical, families, generate, reading, symmetries
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
-from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Origin
 from rmdc.kernels import host
 from rmdc.kernels.contract import MAX_GUESSES
@@ -30,11 +29,6 @@ _BATCH_STREAM = 2**32 - 1
 _log = logging.getLogger(__name__)
 
 
-def sha256(examples: Examples) -> str:
-    """Returns the hash of the arrays that the examples have."""
-    return arrays_sha256({k: v for k, v in examples._asdict().items() if v is not None})
-
-
 class Puzzles(NamedTuple):
     """A set to score."""
 
@@ -48,7 +42,7 @@ class Puzzles(NamedTuple):
     def sha256(self) -> str:
         """The hash of the boards, and of their own groups."""
         groups = self.problem.groups
-        return sha256(Examples(self.boards, None, groups if groups.ndim == 3 else None))
+        return Examples(self.boards, None, groups if groups.ndim == 3 else None).sha256
 
     @property
     def origin(self) -> Origin:
@@ -124,7 +118,7 @@ class Data:
 
     def train_sha256(self) -> str | None:
         """Returns the hash of the training set, or None if every batch is generated afresh."""
-        return self.train_set and sha256(self.train_set)
+        return self.train_set and self.train_set.sha256
 
     def seen(self) -> UInt64[np.ndarray, " example"] | None:
         """Returns the fingerprints of all that the run trains on, unless those are too many."""

@@ -52,7 +52,7 @@ def disguised(board):
 
 def test_a_file_trains_as_the_generated_set_that_it_holds(tmp_path, train):
     own, generated = source(train_from=saved(tmp_path / "train.csv", train.puzzles)), source()
-    assert data.sha256(own.train_set) == data.sha256(generated.train_set) == data.sha256(train)
+    assert own.train_set.sha256 == generated.train_set.sha256 == train.sha256
     np.testing.assert_array_equal(own.batch(3).solutions, generated.batch(3).solutions)
     assert not np.array_equal(own.batch(3).puzzles, own.batch(4).puzzles)
     assert not np.array_equal(own.batch(3).puzzles, source(seed=1).batch(3).puzzles)
@@ -69,7 +69,7 @@ def test_the_processes_rows_make_up_one_processs_batch(monkeypatch):
         monkeypatch.setattr(sharding, "own_rows", lambda _, rows=rows: rows)
         parts.append(source(augment=True).batch(5))
     joined = jax.tree.map(lambda *halves: np.concatenate(halves), *parts)
-    assert data.sha256(joined) == data.sha256(whole)
+    assert joined.sha256 == whole.sha256
 
 
 def test_overlap_up_to_symmetry_is_refused_dropped_or_announced(
@@ -79,7 +79,7 @@ def test_overlap_up_to_symmetry_is_refused_dropped_or_announced(
     path = saved(tmp_path / "train.csv", [*train.puzzles, *leaks])
     with pytest.raises(InputError, match=r"2 of the 12 test puzzles .*train.csv.* line 15"):
         source(train_from=path).batch(1)
-    assert data.sha256(source(train_from=path, overlap="drop").train_set) == data.sha256(train)
+    assert source(train_from=path, overlap="drop").train_set.sha256 == train.sha256
     assert len(source(train_from=path, overlap="allow").train_set.puzzles) == SIZE + 3
     assert "Dropped 3" in warnings[0] and "not a held-out" in warnings[1]
 

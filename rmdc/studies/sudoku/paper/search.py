@@ -15,7 +15,6 @@ from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host, ops
 from rmdc.kernels.problem import Problem
-from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper.plain_search import Rules
 from rmdc.training.task import Evaluator, Task
 
@@ -66,4 +65,4 @@ def evaluate(puzzles: Boards, problem: Problem, most_nodes: int) -> Evaluation:
         "clues": (puzzles > 0).sum(-1),
     }
     metrics = statistics.of_outcomes(outcomes)
-    return Evaluation(metrics, data.sha256(Examples(puzzles, None)), outcomes)
+    return Evaluation(metrics, Examples(puzzles, None).sha256, outcomes)
