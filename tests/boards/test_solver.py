@@ -3,6 +3,7 @@ import pytest
 
 import rmdc
 from rmdc.kernels.problem import SUDOKU
+from rmdc.training import weights
 from tests.boards.fakes import FakeModel
 from tests.data_gen.reading.samples import grid, line, obeys, puzzle, rows, solved
 
@@ -93,3 +94,30 @@ def test_sixteen_by_sixteen_arrays():
 def test_bad_input(given, options, message):
     with pytest.raises(rmdc.InputError, match=message):
         rmdc.solve(given, **options)
+
+
+def test_auto_asks_the_model_only_about_its_own_problem_and_bounds_its_work():
+    model = FakeModel()
+    model.config = model.config | {"data": {"family": "sudoku"}}
+    reordered = SUDOKU.with_groups(SUDOKU.groups[::-1])
+    assert rmdc.solve(UNIQUE, weights=model, problem=reordered).solver == "model"
+    assert rmdc.solve(puzzle(4), weights=model).solver == "exact"
+    assert rmdc.solve(UNIQUE, weights=model, problem="latin").solver == "exact"
+    assert rmdc.solve(puzzle(4), "model", weights=model).solver == "model"
+    assert model.budgets == [1024, None]
+
+
+def test_weights_are_loaded_once_until_their_file_changes(tmp_path):
+    path, shipped = tmp_path / "own.safetensors", weights.read(None)
+    path.write_bytes(weights.to_bytes(shipped))
+    first = rmdc.load(path)
+    assert rmdc.load(path).params is first.params
+    halved = {name: array / 2 for name, array in shipped.params.items()}
+    path.write_bytes(weights.to_bytes(weights.Weights(halved, shipped.config)))
+    np.testing.assert_array_equal(rmdc.load(path).params["own"], halved["own"])
+
+    del halved["gate"]
+    halved["own"] = halved["own"][:3]
+    path.write_bytes(weights.to_bytes(weights.Weights(halved, shipped.config)))
+    with pytest.raises(rmdc.InputError, match=r"do not fit.*own is \(3, 64\)"):
+        rmdc.solve(UNIQUE, weights=path)

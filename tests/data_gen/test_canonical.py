@@ -92,3 +92,17 @@ def test_other_problems_are_only_relabelled():
     boards = [[1, 2, 0, 0], [1, 0, 2, 0], [1, 1, 0, 0]]
     found = overlap(boards, np.uint8([[2, 1, 0, 0]]), all_different(4, 2, lines(2)))
     assert found.lines.tolist() == [1, 0, 0]
+
+
+def test_fingerprints_agree_with_brute_force_on_small_puzzles():
+    random = np.random.default_rng(0)
+    boards = np.uint8([image(GRIDS[i % 2], random) * (random.random(16) < 0.3) for i in range(200)])
+    kinds = [*zip(canonical.views(boards, sudoku(4)).min(1), map(least_image, boards), strict=True)]
+    assert len(set(kinds)) == len({a for a, _ in kinds}) == len({b for _, b in kinds}) < 200
+
+
+def test_fingerprints_never_change_and_depend_on_the_rules_but_not_on_their_order():
+    latin = all_different(16, 4, lines(4))
+    reordered = all_different(16, 4, [line[::-1] for line in lines(4)[::-1]] + [[]])
+    found = [canonical.fingerprints(GRIDS[:1], each)[0] for each in (sudoku(4), latin, reordered)]
+    assert found == [7384606576391759031, *[8129666413223699990] * 2]

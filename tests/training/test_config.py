@@ -112,3 +112,12 @@ def test_what_no_run_could_use_is_refused(config):
     config.unlock().function = print
     with pytest.raises(InputError, match="only what JSON can store"):
         configs.overridden(config, {})
+
+
+def test_a_config_beside_the_file_wins_over_a_package_of_its_name(tmp_path):
+    import rich
+
+    (tmp_path / "rich.py").write_text("from tests.toy import get_config\n")
+    (tmp_path / "mine.py").write_text("from rich import get_config\n")
+    assert configs.load(str(tmp_path / "mine.py")).steps == 40
+    assert __import__("rich") is rich

@@ -55,9 +55,11 @@ def test_merit_is_fitted_by_the_oracles_tree_sizes():
                 [*sets[:cell], side, *sets[cell + 1 :]] for side in ({value}, options - {value})
             )
             tree = sum(oracle.solve(SUDOKU, puzzle, allowed=oracle.as_masks(s))[2] for s in sides)
-            merit[0, cell, value - 1] = -4 * np.log1p(tree)
+            merit[0, cell, value - 1] = -np.log1p(tree)
 
     def loss(merit):
         return teacher.merit_loss(jax.random.key(0), merit, marks_of(puzzle[None], 9), SUDOKU)[0]
 
-    assert loss(merit + 5) < 1e-6 < 0.1 < loss(0 * merit)
+    # Some multiple of minus the log of the true tree fits perfectly, whatever is added to it.
+    losses = [jax.jit(loss)(scale * merit + 5) for scale in range(-8, 9)]
+    assert min(losses[9:]) < 1e-6 < 0.1 < min(losses[:9])
