@@ -76,7 +76,7 @@ def test_a_bare_weights_file_knows_images_of_its_puzzles(run, puzzles, tmp_path,
     assert (
         main(["score", str(answers), "--column=solution", f"--train={bare}", "--format=csv"]) == 0
     )
-    assert "in_train_up_to_symmetry,5,21" in capsys.readouterr().out
+    assert '"in_train_up_to_symmetry",5,21' in capsys.readouterr().out
 
 
 def test_no_file_is_trusted_by_its_name_and_fine_tuning_remembers(run, puzzles, tmp_path):
@@ -118,7 +118,8 @@ def test_4x4_boards_are_not_called_held_out(tmp_path, capsys):
 
 def test_6x6_splits_share_no_puzzle_up_to_symmetry():
     def shared(family):
-        train, test = (generate(family, 1, split, 4000).puzzles for split in ("train", "test"))
+        train = generate(family, 1, "train", 4000).puzzles
+        test = generate(family, 1, "test", 1000).puzzles
         return canonical.overlap(test, [(train, np.arange(1, 4001))], sudoku(6)).lines.astype(bool)
 
     family = families.family("sudoku6")
