@@ -181,20 +181,29 @@ def _margin_of_error(terms: Terms) -> Scalar:
 
 
 def _seed_margin(terms: Terms, tail: float) -> Scalar:
-    """Gives the margin for the spread between seeds, which is pooled only for two like arms."""
-    student = _unpooled_margin(terms, tail)
+    """Gives the margin for the spread between seeds, which allows for skew unless that cancels."""
+    if len(terms) != 2 or not (are_alike := _are_alike(terms)).any():
+        return _skewed_margin(terms, tail)
+    margin = _like_margin(terms, tail)
+    return margin if are_alike.all() else np.where(are_alike, margin, _skewed_margin(terms, tail))
+
+
+def _skewed_margin(terms: Terms, tail: float) -> Scalar:
+    """Credits no term's skew against another's, since a few seeds show neither well."""
     skews = [np.maximum(weight * _skew_allowance(sample, tail), 0) for weight, sample in terms]
-    skewed = student + np.linalg.norm(skews, axis=0)
-    if len(terms) != 2:
-        return skewed
+    return _unpooled_margin(terms, tail) + np.linalg.norm(skews, axis=0)
+
+
+def _like_margin(terms: Terms, tail: float) -> Scalar:
+    """Gives the pooled margin, unless there is no pool or an arm is clearly noisier than it."""
+    unpooled = _unpooled_margin(terms, tail)
     pools = [sample.pool for _, sample in terms if sample.pool is not None]
-    if len(pools) == 2:
-        # Two arms can be far quieter than their sweep, above all if a seed gives both its weights.
-        paired = _unpooled_margin(terms, tail * _PAIRED_SHARE_OF_TAIL)
-        common = np.minimum(_pooled_margin(terms, pools, tail), paired)
-        is_typical = np.minimum(pools[0].p_noisier, pools[1].p_noisier) > _OUTLIER_LEVEL
-        student = np.where(is_typical, common, student)
-    return np.where(_are_alike(terms), student, skewed)
+    if len(pools) < 2:
+        return unpooled
+    # Two arms can be far quieter than their sweep, above all if a seed gives both its weights.
+    paired = _unpooled_margin(terms, tail * _PAIRED_SHARE_OF_TAIL)
+    is_typical = np.minimum(pools[0].p_noisier, pools[1].p_noisier) > _OUTLIER_LEVEL
+    return np.where(is_typical, np.minimum(_pooled_margin(terms, pools, tail), paired), unpooled)
 
 
 def _are_alike(terms: Terms) -> Bool[np.ndarray, "*trial"]:
