@@ -316,13 +316,11 @@ def _mean_outcomes(terms: Terms) -> Float[np.ndarray, "*trial example"]:
 
 
 def _least_outcome(terms: Terms) -> float:
-    """Outcomes between 0 and 1 could have been either end. Others keep the range that was seen."""
-    least = 0.0
-    for weight, sample in terms:
-        assert sample.outcomes is not None
-        ends = np.array([sample.outcomes.min(), sample.outcomes.max()], float)
-        least += min(weight * (np.array([0.0, 1.0]) if _is_within_unit(ends) else ends))
-    return round(least, 12)
+    """Outcomes between 0 and 1 could have been either end, and others any that a term had."""
+    outcomes = [np.asarray(sample.outcomes) for _, sample in terms]
+    ends = np.array([min(map(np.min, outcomes)), max(map(np.max, outcomes))], float)
+    ends = np.array([0.0, 1.0]) if _is_within_unit(ends) else ends
+    return round(sum(min(weight * ends) for weight, _ in terms), 12)
 
 
 def _noise_variance(terms: Terms) -> Scalar:

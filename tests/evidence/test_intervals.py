@@ -60,9 +60,10 @@ def test_examples_of_other_data_are_not_paired():
     assert not intervals.is_paired([(1, one), (-1, one._replace(data_sha256="other"))])
 
 
-def test_four_costs_that_differ_are_no_surer_than_the_sign_test():
+@pytest.mark.parametrize("gaps", [(30, 35, 40, 45), (900, 900, 900, 900)])
+def test_four_costs_that_differ_are_no_surer_than_the_sign_test(gaps):
     costs = np.random.default_rng(0).integers(4, 60, 100).astype(float)
-    more = costs + np.pad([30, 35, 40, 45], (0, 96))
+    more = costs + np.pad(gaps, (0, 96))
     assert intervals.p_value([(1, sample(more)), (-1, sample(costs))]) >= 0.125 - 1e-4
 
 
