@@ -1,4 +1,4 @@
-"""The opcode rail.
+"""The opcode rail: a model compiles a command by choosing a whole sequence of opcodes at once.
 
     rmdc train --config=configs/rail.py --workdir=runs/one
 

@@ -107,7 +107,7 @@ def _split_files(sizes: Counter[str]) -> dict[str, str]:
 
 
 def ambiguity(graphs: Iterable[Graph]) -> Ambiguity:
-    """For extracted graphs, which have one edge fewer than nodes."""
+    """Measures how far bills of materials leave their graphs open. Each graph must be a tree."""
     by_bill = defaultdict(list)
     for graph in graphs:
         by_bill[graph.motifs].append(graph)

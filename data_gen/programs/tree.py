@@ -60,7 +60,7 @@ def to_graph(root: Tree, **origin: Any) -> Graph:
 
 
 def from_graph(graph: Graph) -> Tree:
-    """For a lawful graph with its pool. Its nodes may be in any order."""
+    """Returns the tree of a lawful graph that has its literals. The nodes may be in any order."""
     if not graph.operations:
         raise InputError("the graph has no operations and literals, only motifs")
     inputs, successors = defaultdict(list), {}

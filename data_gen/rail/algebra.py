@@ -84,7 +84,7 @@ def reached(opcodes: Integer[Tensor, "*batch step"]) -> Bool[Tensor, "*batch ste
 
 
 def used(opcodes: Integer[Tensor, "*batch step"]) -> Schedule:
-    """For each field, the steps that read it."""
+    """Returns for each field the steps that read it."""
     is_reached = reached(opcodes)
     reads = {name: (opcodes[..., None] == ops).any(-1) for name, ops in _READERS.items()}
     return Schedule(is_reached, **{name: is_reached & mask for name, mask in reads.items()})

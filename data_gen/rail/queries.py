@@ -46,7 +46,7 @@ def every(sizes: Sizes) -> Query:
 
 
 def all_answers(state: State) -> Integer[np.ndarray, "n query"]:
-    """For a batch of states, in the order of `every`."""
+    """Answers every query about each state, in the order of `every`."""
     live, _, values, edges, root, status = map(np.asarray, state)
     count = len(live)
     root_value = np.where(root == NO_ROOT, ABSENT, NUMBERS + values[np.arange(count), root])

@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """For losses and scores only."""
+    """What an episode should give. Only losses and scores may read it."""
 
     initial: State
     program: Schedule

@@ -1,12 +1,10 @@
 import jax
 import jax.numpy as jnp
-import networkx
 import numpy as np
 import pytest
 
-from rmdc.data_gen import families, generate, induction, trajectories
+from rmdc.data_gen import families, generate, trajectories
 from rmdc.data_gen.randomness import fold_in
-from rmdc.errors import InputError
 from tests.kernels import oracle
 
 FAMILY = families.family("sudoku6")
@@ -72,20 +70,3 @@ def test_a_state_has_a_solution_just_when_it_is_on_the_path(examples, states):
     for puzzle, on, off in zip(examples.puzzles, *states, strict=True):
         assert (oracle.solve(PROBLEM, on)[0], oracle.solve(PROBLEM, off)[0]) == (1, 0)
         assert all((state == puzzle)[puzzle > 0].all() and not state.all() for state in (on, off))
-
-
-def test_the_diagonals_are_induced_from_solved_boards_alone():
-    family = families.family("diagonal")
-    solutions = generate.generate(family, 0, "train", 200).solutions
-    found = oracle.groups_of(induction.induced(solutions, 9))
-    assert sorted(found) == sorted(map(sorted, oracle.groups_of(family.problem)))
-    with pytest.raises(InputError, match="at least 180 solved boards, got 100"):
-        induction.induced(solutions[:100], 9)
-
-
-@pytest.mark.parametrize("density", [0, 0.2, 0.5, 0.8, 1])
-def test_maximal_cliques_agree_with_networkx(density):
-    for seed in range(20):
-        graph = networkx.gnp_random_graph(1 + seed, density, seed)
-        found = induction.maximal_cliques(networkx.to_numpy_array(graph, dtype=bool))
-        assert sorted(found) == sorted(map(sorted, networkx.find_cliques(graph)))

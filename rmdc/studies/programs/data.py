@@ -56,7 +56,7 @@ class Data:
         return buckets
 
     def batch(self, step: int) -> Batch:
-        """From one bucket, and about `train.nodes` nodes in all. Every graph is as likely."""
+        """Draws about `train.nodes` nodes from one bucket. Every graph is equally likely."""
         draws = np.random.default_rng([self._seed, step])
         rows = _ROWS * (self._train.nodes // (_ROWS * np.array(self.sizes))).clip(1)
         batches = [*map(len, self._buckets)] / rows

@@ -22,7 +22,7 @@ class _Partial(NamedTuple):
 
 
 def best_fitting(bill: Graph, weights: Weights) -> Graph | None:
-    """None if the operations, in preorder, make up no function that the interpreter has."""
+    """Returns the heaviest tree, or None if the operations make up no function that can be run."""
     if bill.operations[:1] != ("function",) or not OPERATIONS.keys() >= set(bill.operations):
         return None
     spans: dict[int, dict[int, _Partial]] = {}
@@ -44,7 +44,7 @@ def best_fitting(bill: Graph, weights: Weights) -> Graph | None:
 def _spans_from(
     node: int, bill: Graph, spans: dict[int, dict[int, _Partial]], weights: Weights
 ) -> dict[int, _Partial]:
-    """For each place where the node's span can end, its best children."""
+    """Returns the node's best children for each place where its span can end."""
     name = bill.operations[node]
     operation = OPERATIONS[name]
     ends: dict[int, _Partial] = {}

@@ -168,7 +168,7 @@ class Harness:
 
 
 def _median(values: Real[np.ndarray, " n"]) -> Estimate:
-    """With the order statistics' interval. Too few values for one give the whole range of F1."""
+    """Returns the median with the order statistics' interval, or 0 to 1 for too few values."""
     low, high = scipy.stats.quantile_test(values).confidence_interval(statistics.CONFIDENCE)
     ends = float(np.nan_to_num(low, nan=0)), float(np.nan_to_num(high, nan=1))
     return Estimate(float(np.median(values)), len(values), *ends)

@@ -47,7 +47,7 @@ def cross_entropy(log_choices: Choices, links: Links, present: Present) -> Float
 
 
 def earlier_tallies(links: Links) -> Float[Array, "batch node node 3"]:
-    """For each pair, from the rows above it alone: the parent's links of each kind, and the links
+    """Counts for each pair, in the rows above it, the parent's links of each kind and the links
     that this one would cross. In a tree in preorder, no two links cross."""
     before = np.tri(links.shape[1], k=-1, dtype=np.float32)
     siblings = [before @ links[..., kind] for kind in range(KINDS)]
@@ -56,7 +56,7 @@ def earlier_tallies(links: Links) -> Float[Array, "batch node node 3"]:
 
 
 def later_crossings(links: Links) -> Float[Array, "batch node node"]:
-    """For each pair, the links from later nodes to a node between the two."""
+    """Counts for each pair the links from later nodes to a node between the two."""
     before = jnp.asarray(np.tri(links.shape[1], k=-1, dtype=np.float32))
     return ((before.T @ links.sum(-1)) * before) @ before
 

@@ -1,4 +1,4 @@
-"""From a bill of materials to lawful graphs, with trained weights."""
+"""Turns a bill of materials into lawful graphs, with trained weights."""
 
 from collections.abc import Sequence
 from pathlib import Path

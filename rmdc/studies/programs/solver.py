@@ -96,7 +96,7 @@ _NEVER = np.float32(-np.inf)
 
 
 def best_trees(motifs: Motifs, scores: Float[np.ndarray, "graphs nodes nodes 2"]) -> Matrix:
-    """For graphs of one size, without padding."""
+    """Solves graphs that all have one size, and no padding."""
     count, size = motifs.shape
     chains = np.isin(motifs, CHAINING)
     # Tables are [graph, node, width], where a span of width w has w nodes after its first.

@@ -28,7 +28,7 @@ class Data:
 
     @functools.cached_property
     def registry(self) -> Registry:
-        """Even one that was built just now comes through the hash-bound loader."""
+        """The training set's registry. It is checked against its hashes, even if just built."""
         own = Registry.of(self.train.truth.program.opcode, self.train.sha256)
         hashes = {name: getattr(self._bound, name) for name in own.hashes}
         if not self._bound.path:

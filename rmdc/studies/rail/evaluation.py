@@ -55,7 +55,7 @@ def evaluate(system: System, episodes: Episodes, registry: Registry, sizes: Size
 
 
 def _contract_sha256(sizes: Sizes) -> str:
-    """Of what the arrays mean: the sizes, and the numbering of opcodes, words and queries."""
+    """Hashes what the arrays mean: the sizes, and the numbering of opcodes, words and queries."""
     numberings = [[member.name for member in kind] for kind in (Op, Status, Word, Kind)]
     return json_sha256([sizes._asdict(), numberings])
 
@@ -85,7 +85,7 @@ def _selection(scores: Scores, schedule: Schedule, program: Schedule) -> None:
 
 
 def _fields(scores: Scores, schedule: Schedule, program: Schedule) -> None:
-    """Over the steps of the oracle program that read a field. The model's step must read it too."""
+    """Scores a field on the true steps that read it. The model's step must read it too."""
     needed, given = (np.stack(algebra.used(each.opcode), -1) for each in (program, schedule))
     is_right = given & (np.stack(schedule, -1) == np.stack(program, -1))
     for index, name in enumerate(Schedule._fields):

@@ -64,7 +64,7 @@ def skeleton_loss(
 
 
 def _reading_loss(logits: SoftState, true: SoftState) -> Float[Array, " batch"]:
-    """For an average slot, and the root."""
+    """Returns the loss of an average slot, plus that of the root."""
     slots = optax.sigmoid_binary_cross_entropy(logits.live, true.live)
     slots += optax.softmax_cross_entropy(logits.types, true.types)
     slots += optax.softmax_cross_entropy(logits.values, true.values)

@@ -25,7 +25,7 @@ class Scores:
         self.outcomes: dict[str, np.ndarray] = {}
 
     def share(self, name: str, passed: np.ndarray, among: np.ndarray | None = None) -> None:
-        """Of all trials, or of those in `among`. With no trials there is no metric."""
+        """Records the share of trials that passed, of all or of those in `among`, if any."""
         counted = np.ones_like(passed) if among is None else among
         hits, trials = (
             a.reshape(self._rectangles, -1).sum(-1) for a in (passed & counted, counted)
@@ -41,7 +41,7 @@ class Scores:
 
 
 def same(one: PyTree, other: PyTree) -> Bool[np.ndarray, " n"]:
-    """Which rows are equal in every array."""
+    """Returns which rows are equal in every array."""
     pairs = zip(jax.tree.leaves(one), jax.tree.leaves(other), strict=True)
     return np.all([(a == b).reshape(len(a), -1).all(-1) for a, b in pairs], 0)
 

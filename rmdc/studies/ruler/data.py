@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
-from rmdc.data_gen import families, generate, induction, problems, trajectories
+from rmdc.data_gen import families, generate, problems, trajectories
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
 from rmdc.data_gen.trajectories import Trajectories
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
+from rmdc.studies.ruler import induction
 from rmdc.studies.ruler.search import Boards
 from rmdc.studies.ruler.settings import DataSettings, PuzzleSettings
 

@@ -88,7 +88,7 @@ def bin_name(number: int) -> str:
 
 
 def calibration(scored: Scored) -> dict[str, Estimate]:
-    """For each tenth of the scale that has bits: the share of them that are legal."""
+    """Returns the share of bits that are legal, for each tenth of the scale that has any."""
     bins = np.minimum((scored.scores * BINS).astype(int), BINS - 1)
     members = {number: scored.is_blank & (bins == number) for number in range(BINS)}
     return {
