@@ -112,8 +112,10 @@ def interval(terms: Terms) -> Interval:
 
     One seed shows no spread, so its interval speaks of that run alone.
     """
+    if not math.isfinite(value := float(_mean(terms))):
+        return Interval(value, math.nan, math.nan)
     high = 0.0 - lower_bound(_negated(terms))  # Unlike negation, this gives no -0.
-    return Interval(float(_mean(terms)), float(lower_bound(terms)), float(high))
+    return Interval(value, float(lower_bound(terms)), float(high))
 
 
 def lower_bound(terms: Terms) -> Scalar:

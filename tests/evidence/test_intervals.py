@@ -118,3 +118,9 @@ def test_pooling_lets_a_true_gain_pass_most_of_the_time():
     world = simulation.GAINS["the same, with no noise from examples"]
     assert simulation.pass_rate(world, 3, 20_000, threshold=0) >= 0.7
     assert simulation.pass_rate(world, 3, 2000, threshold=0, pool=list) < 0.45
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_metric_has_no_interval_and_no_p():
+    terms = [(1, sample(np.array([[np.inf, 1.0], [2.0, 3.0]]))), (-1, sample(np.ones((2, 2))))]
+    assert np.isnan([*intervals.interval(terms)[1:], intervals.p_value(terms)]).all()
