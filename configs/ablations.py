@@ -5,8 +5,8 @@
 
 The variant is SIZE[,ROW], and the sweep is every row of a size on three seeds.
 
-transformer: 6x6 boards, about a minute a run.
-equivariant: 9x9 boards, about half a minute.
+transformer: 6x6 boards.
+equivariant: 9x9 boards.
 paper: the published models and settings, 1e17 FLOP or more a row. Shape-checked, but NOT RUN.
 
 docs/paper.md has the scores.
@@ -14,7 +14,9 @@ docs/paper.md has the scores.
 
 from ml_collections import ConfigDict
 
-from rmdc.configs import sudoku
+from rmdc.configs._base import config_of
+from rmdc.errors import InputError
+from rmdc.studies.sudoku.paper.settings import AblationSettings
 
 _CURVE = (
     *(f"fixed_k={passes}" for passes in (1, 2, 4, 8, 16)),
@@ -112,13 +114,12 @@ _ROWS: dict[str, dict[str, dict]] = {
         {"model.depth": 12},  # The paper gives only the parameter count, which this matches.
     ),
 }
+VARIANTS = [*_SIZES, *(f"{size},{row}" for size, rows in _ROWS.items() for row in rows)]
 
 
 def get_config(variant: str = "transformer") -> ConfigDict:
     size, row = _size_and_row(variant)
-    config = _base()
-    config.update_from_flattened_dict(_SIZES[size] | _ROWS[size][row or "full"])
-    return config
+    return config_of(AblationSettings, _SIZES[size], _ROWS[size][row or "full"]).lock()
 
 
 def get_sweep(variant: str = "transformer") -> dict:
@@ -146,16 +147,21 @@ def get_gates(variant: str = "transformer") -> dict:
         "schedule_matching": gate("Training on the decoder's ratios helps.", "full", "mdlm"),
         "injection": gate(
             "Input injection is worth under five points either way.",
-            *("full", "no_injection", dict(at_least=-0.05, at_most=0.05)),
+            "full",
+            "no_injection",
+            dict(at_least=-0.05, at_most=0.05),
         ),
         "any_budget": gate("Conditioning on the budget hurts.", "full", "any_budget"),
         "extrapolation": gate(
             "Twice the training depth solves more.",
-            *("full", "", dict(metric=at_twice, baseline=at_depth, at_least=0)),
+            "full",
+            "",
+            dict(metric=at_twice, baseline=at_depth, at_least=0),
         ),
         "entropy_budget": gate(
             "The entropy budget loses to fixed-K.",
-            *("full", ""),
+            "full",
+            "",
             dict(
                 metric="test.fixed_k_board_accuracy_at_16",
                 baseline="test.entropy_budget_board_accuracy_at_500",
@@ -168,7 +174,9 @@ def get_gates(variant: str = "transformer") -> dict:
         "all_cells": gate("Lower loss, fewer boards.", "classifier_rebuilt", "full", *low_loss),
         "easy_puzzles": gate(
             "The published classifier owes its score to its easier training puzzles.",
-            *("classifier_published", "classifier_on_blanks", dict(at_least=0.1)),
+            "classifier_published",
+            "classifier_on_blanks",
+            dict(at_least=0.1),
         ),
     }
     arms = {None, *get_sweep(variant)["arms"]}
@@ -182,47 +190,7 @@ def get_gates(variant: str = "transformer") -> dict:
 def _size_and_row(variant: str) -> tuple[str, str]:
     size, _, row = variant.partition(",")
     if size not in _SIZES:
-        raise ValueError(f"the variant is SIZE[,ROW] for {', '.join(_SIZES)}; got {variant!r}")
+        raise InputError(f"the variant is SIZE[,ROW] for {', '.join(_SIZES)}; got {variant!r}")
     if row and row not in _ROWS[size]:
-        raise ValueError(f"the rows of {size} are {', '.join(_ROWS[size])}; got {row!r}")
+        raise InputError(f"the rows of {size} are {', '.join(_ROWS[size])}; got {row!r}")
     return size, row
-
-
-def _base() -> ConfigDict:
-    config = ConfigDict()
-    config.task = "rmdc.studies.sudoku.paper.task:build"
-    config.seed = 0
-    config.steps = 1500
-    config.checkpoint_every = 2000
-    config.log_every = 50
-
-    config.data = sudoku.get_config().data.to_dict()
-    config.data.update(family="sudoku6", train_size=20_000, min_guesses=0, augment=True)
-    config.model = dict(
-        name="transformer",
-        width=48,
-        heads=4,
-        depth=6,  # Applications in one pass.
-        tied=True,
-        injection=True,
-        step_embedding=True,
-        budget_embedding=False,
-    )
-    config.optimiser = dict(
-        name="muon", learning_rate=1e-2, warmup_steps=50, weight_decay=0.01, clip_norm=1.0
-    )
-    config.train = dict(
-        batch_size=8,
-        objective="full",  # Or mdlm, matched, any_budget, direct (t = 1), spread (t near 1).
-        passes=8,
-        supervision="ramp",  # The weights of the applications: ramp, even or last.
-        all_cells=False,  # Whether copying a clue is scored too.
-    )
-    config.decoder = dict(
-        recurrences=0,  # In one pass; 0 is model.depth.
-        # The best of these on validation puzzles decodes the test puzzles.
-        candidates=("fixed_k=8", "entropy_budget=0.5", "threshold=0.9"),
-        curve=(),  # Further decoders to score.
-    )
-    config.eval = dict(size=500, validation_size=100, splits=("test",), deepest=8)
-    return config.lock()

@@ -9,8 +9,11 @@ paper: the published model and settings, on up to 20 digits. Shape-checked, but 
 
 from ml_collections import ConfigDict
 
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.addition.settings import AdditionSettings
+
 _IN_A_LINE = {"model.name": "transformer", "data.chain_share": 0.0, "eval.other_digits": ()}
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "columns": {},
     "line": {
         **_IN_A_LINE,
@@ -41,34 +44,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "columns") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = ConfigDict()
-    config.task = "rmdc.studies.addition.task:build"
-    config.seed = 0
-    config.steps = 1500
-    config.checkpoint_every = 5000
-    config.log_every = 50
-    config.optimiser = dict(
-        name="muon", learning_rate=2e-2, warmup_steps=30, weight_decay=0.01, clip_norm=1.0
-    )
-    config.data = dict(
-        seed=0,
-        digits=20,  # Training has every length up to this; `exact_match` is at this one.
-        chain_share=0.5,  # Of training problems, given a run of columns that a carry must cross.
-    )
-    config.model = dict(name="columns", width=16, expansion=4)
-    config.model.update(layers=2, heads=4, positions="learned")  # For name="transformer".
-    config.train = dict(objective="curriculum", passes=16, batch_size=16)
-    config.eval = dict(
-        splits=("test",),
-        size=2000,
-        other_digits=(16, 40),
-        curve_size=200,  # Problems for each number of passes, and with planted chains.
-        passes=(1, 2, 4, 16),
-    )
-    config.update_from_flattened_dict(_VARIANTS[variant])
-    return config.lock()
+    return config_of(AdditionSettings, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "columns") -> dict:

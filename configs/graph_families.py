@@ -9,8 +9,8 @@ paper: the published model and settings. Shape-checked, but NOT RUN.
 
 from ml_collections import ConfigDict
 
-KINDS = ("matching", "two_regular", "tree", "bipartite", "triangle_free")
-FAMILIES = tuple(f"{kind}{nodes}" for nodes in (6, 7) for kind in KINDS)
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.graph_generation.settings import FAMILIES, FamilySettings
 
 _TRANSFORMER = {
     "steps": 1500,
@@ -42,7 +42,7 @@ _PAPER_SIZE = {
     "model.layers": 6,
     "optimiser.warmup_steps": 1000,
 }
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
     "paper": _TRANSFORMER | PAPER | _PAPER_SIZE,
@@ -50,35 +50,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "pairs") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = ConfigDict()
-    config.task = "rmdc.studies.graph_generation.families:build"
-    config.seed = 0
-    config.steps = 6000
-    config.checkpoint_every = 3000
-    config.log_every = 250
-    config.optimiser = dict(
-        name="muon", learning_rate=7e-3, warmup_steps=50, weight_decay=0.05, clip_norm=1.0
-    )
-    # How often each kind is trained on. The harder ones get more.
-    weights = dict(matching=1, two_regular=3, tree=2, bipartite=1, triangle_free=5)
-    config.data = dict(seed=0, families=FAMILIES, weights=weights)
-    # `heads` and `positions` are the transformer's.
-    config.model = dict(name="pairs", width=32, layers=4, expansion=2, heads=4, positions="learned")
-    config.train = dict(batch_size=128, objective="mdlm", passes=8)
-    # As many passes as there are pairs, or more, commit one at a time.
-    config.decoder = dict(rule="fixed_k", setting=21.0, min_probability=0.1, ramp=0.0)
-    config.eval = dict(
-        splits=("test", "curves"),
-        size=4096,  # Samples of each family.
-        uniformity_size=128,
-        curve_size=256,
-        passes=(2, 4, 8, 12, 21),
-        entropy_budgets=(1.0, 2.0, 4.0),
-    )
-    config.update_from_flattened_dict(_VARIANTS[variant])
-    return config.lock()
+    return config_of(FamilySettings, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "pairs") -> dict:

@@ -10,19 +10,9 @@ paper: the published model and settings. Shape-checked, but NOT RUN.
 from ml_collections import ConfigDict
 
 from rmdc.configs import graph_families
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.graph_generation.settings import MoleculeSettings
 
-_PAIRS = {
-    "steps": 5000,
-    "model.layers": 3,
-    "optimiser.learning_rate": 1e-2,
-    "optimiser.weight_decay": 0.01,
-    "decoder.setting": 45.0,
-    "decoder.min_probability": 0.2,
-    "decoder.ramp": 4.0,
-    "eval.curve_size": 512,
-    "eval.passes": (1, 4, 8, 16, 45),
-    "eval.entropy_budgets": (0.25, 1.0),
-}
 _TRANSFORMER = {
     "steps": 1000,
     "model.name": "transformer",
@@ -42,7 +32,7 @@ _PAPER_SIZE = {
     "eval.splits": ("test", "curves"),
     "eval.passes": (1, 2, 4, 8, 16, 32, 45),
 }
-_VARIANTS: dict[str, dict] = {
+VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
     "paper": _TRANSFORMER | graph_families.PAPER | _PAPER_SIZE,
@@ -50,20 +40,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 def get_config(variant: str = "pairs") -> ConfigDict:
-    if variant not in _VARIANTS:
-        raise ValueError(f"the variants are {', '.join(_VARIANTS)}, got {variant!r}")
-    config = graph_families.get_config().unlock()
-    config.task = "rmdc.studies.graph_generation.molecules:build"
-    config.data = dict(
-        seed=0,
-        source="qm9pack",  # Or a file of SMILES, or tfds:qm9.
-        atoms=("C", "N", "O", "F", "C-", "N+", "N-", "O-"),
-        slots=9,
-        skip_unfit=False,
-    )
-    del config.eval.uniformity_size
-    config.update_from_flattened_dict(_PAIRS | _VARIANTS[variant])
-    return config.lock()
+    return config_of(MoleculeSettings, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "pairs") -> dict:

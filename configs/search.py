@@ -2,25 +2,14 @@
 
     rmdc train --config=configs/search.py --workdir=runs/search
 
-This is the paper's size, 1,000 minimal puzzles, and takes ten seconds. `board_accuracy` is that
-of backtracking. docs/paper.md has the scores.
+This is the paper's size. `board_accuracy` is that of backtracking. docs/paper.md has the scores.
 """
 
 from ml_collections import ConfigDict
 
-from rmdc.configs import sudoku
+from rmdc.configs._base import config_of
+from rmdc.studies.sudoku.paper.settings import SearchSettings
 
 
 def get_config() -> ConfigDict:
-    config = ConfigDict()
-    config.task = "rmdc.studies.sudoku.paper.search:build"
-    config.seed = 0  # Of the puzzles.
-    config.steps = 0
-    config.checkpoint_every = 1
-    config.log_every = 1
-    config.optimiser = sudoku.get_config().optimiser  # The trainer asks every config for one.
-
-    config.family = "sudoku"
-    config.size = 1000
-    config.most_nodes = 1_000_000  # Backtracking gives a puzzle up after this many.
-    return config.lock()
+    return config_of(SearchSettings).lock()

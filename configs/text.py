@@ -9,6 +9,9 @@ paper: the published model and settings, on your file `text8`. Shape-checked, bu
 
 from ml_collections import ConfigDict
 
+from rmdc.configs._base import chosen, config_of
+from rmdc.studies.text.settings import TextSettings
+
 _PAPER = {
     "steps": 60_000,
     "optimiser.name": "adamw",
@@ -27,33 +30,11 @@ _PAPER = {
     "eval.draws": 8,
     "eval.passes": (1, 4, 16, 64, 256),
 }
+VARIANTS = {"small": {}, "paper": _PAPER}
 
 
 def get_config(variant: str = "small") -> ConfigDict:
-    if variant not in ("small", "paper"):
-        raise ValueError(f"the variants are small and paper, got {variant!r}")
-    config = ConfigDict()
-    config.task = "rmdc.studies.text.task:build"
-    config.seed = 0
-    config.steps = 3500
-    config.checkpoint_every = 5000
-    config.log_every = 100
-    config.optimiser = dict(
-        name="muon", learning_rate=1e-2, warmup_steps=50, weight_decay=0.01, clip_norm=1.0
-    )
-    config.data = dict(seed=0, path="", length=32)  # With no path, the addresses.
-    config.model = dict(width=64, layers=2, heads=4, expansion=2, positions="relative")
-    config.train = dict(objective="mdlm", passes=8, batch_size=32)
-    config.decoder = dict(passes=8)  # The rule for this many is chosen on validation text.
-    config.eval = dict(
-        splits=("test",),
-        size=2048,  # Windows for the bound.
-        draws=4,  # Masks for each of them.
-        samples=256,  # For each rule and number of passes.
-        passes=(1, 4, 8, 16, 32),
-    )
-    config.update_from_flattened_dict(_PAPER if variant == "paper" else {})
-    return config.lock()
+    return config_of(TextSettings, chosen(VARIANTS, variant)).lock()
 
 
 def get_sweep(variant: str = "small") -> dict:

@@ -2,3 +2,4 @@
 
 # A split's place here seeds its random stream.
 SPLITS = ("train", "validation", "test")
+HELD_OUT = SPLITS[1:]

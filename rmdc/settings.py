@@ -210,11 +210,12 @@ class Settings:
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Returns the nested fields that every config of this class holds, with their defaults."""
-        return {
+        held = {
             name: field.type.defaults() if _is_section(field.type) else field.default
             for name, field in _declared(cls).items()
             if not field.is_option
         }
+        return {name: value for name, value in held.items() if value != {}}
 
     def part(self, field: str, **supplied: Any) -> Any:
         """Makes the part that `field` names, from the fields beside it and from `supplied`."""

@@ -30,7 +30,7 @@ class Objective(abc.ABC):
     A subclass defines `ratios`, and may replace `loss`. With `--config.train.objective=mine:Focal`,
     the arguments of its constructor are fields of the config, such as `train.power` here:
 
-    >>> @dataclasses.dataclass(frozen=True)
+    >>> @dataclasses.dataclass
     ... class Focal(Mdlm):
     ...     power: float = 2.0
     ...
@@ -78,7 +78,6 @@ class Objective(abc.ABC):
         return over_examples(logits, tokens, is_masked, ratios)
 
 
-@dataclasses.dataclass(frozen=True)
 class Mdlm(Objective):
     """Draws `t` uniformly, which makes the loss a bound on the negative log-likelihood."""
 
@@ -148,7 +147,6 @@ class AnyBudget(Matched):
         return _matched(ratio_key, self.budgets(key, count))
 
 
-@dataclasses.dataclass(frozen=True)
 class Direct(Objective):
     """Masks every blank, which is plain supervised learning."""
 

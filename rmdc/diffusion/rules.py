@@ -5,13 +5,17 @@ The number of a built-in rule may be traced, so that one compilation serves all 
 
 import abc
 import dataclasses
+import inspect
+import re
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray
 
-from rmdc.settings import setting
+from rmdc.diffusion.settings import RULE
+from rmdc.errors import InputError
+from rmdc.settings import resolve, setting
 
 Positions = Bool[Array, " position"]
 
@@ -129,9 +133,34 @@ class EntropyBudget(Rule):
         return state.is_committed | best(-entropies, state.is_masked, count)
 
 
+def parse(text: str) -> Rule:
+    """Reads "RULE=VALUE", where the value is the rule's first argument, or "RULE" for its default.
+
+    >>> parse("fixed_k=4"), parse("threshold=0.99")
+    (FixedK(passes=4), Threshold(confidence=0.99))
+    """
+    name, has_value, value = text.partition("=")
+    made = resolve(name, RULE)
+    first = next(iter(inspect.signature(made).parameters.values()), None)
+    if not has_value and (first is None or first.default is not first.empty):
+        return made()
+    is_whole = first and (first.name == "passes" or first.annotation in (int, "int"))
+    if not (first and re.fullmatch(r"[1-9]\d{0,3}" if is_whole else r"\d{1,4}(\.\d{1,3})?", value)):
+        raise InputError(
+            "a rule is RULE=VALUE, as in fixed_k=8 or threshold=0.999, with three decimals at "
+            f"most; got {text!r}"
+        )
+    return made(**{first.name: int(value) if is_whole else float(value)})
+
+
 def passes_of(rule: Rule) -> int | None:
     """Returns the fixed number of passes that a rule takes, or None if it adapts to the example."""
     return getattr(rule, "passes", None)
+
+
+def as_argument(rule: Rule) -> Any:
+    """Returns a rule as an argument for `jit`. A user's, which is no pytree, is a static one."""
+    return jax.tree_util.Partial(rule) if jax.tree_util.all_leaves([rule]) else rule
 
 
 def commit(

@@ -9,13 +9,14 @@ import numpy as np
 from rmdc.boards import decoding
 from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.boards.settings import DECODER, DecoderSettings
-from rmdc.diffusion import token_sampler
+from rmdc.diffusion import masked, rules
+from rmdc.diffusion.settings import RULE
 from rmdc.invariants import cases
 from rmdc.kernels import problem as problems
+from rmdc.settings import make
 from rmdc.training import weights
 
 _SIDE, _PASSES = 4, 3
-_SETTINGS = {"threshold": 0.9, "entropy_budget": 0.5}
 
 
 def board_decoders() -> Iterator[str]:
@@ -37,17 +38,12 @@ def token_decoders() -> Iterator[str]:
     """No token sampler emits the mask, stalls or changes its prompt."""
     prompts = cases.puzzles(_SIDE, 8).astype(np.int32)
 
-    @jax.jit
-    def sample(plan: token_sampler.Plan) -> token_sampler.Samples:
-        uniform = jnp.zeros((*prompts.shape, _SIDE))
-        return token_sampler.sample(
-            jax.random.key(0), lambda _: uniform, jnp.asarray(prompts), plan
-        )
-
-    for rule in token_sampler.RULES:
-        tokens, spent = sample(token_sampler.plan(rule, _SETTINGS.get(rule, _PASSES)))
+    uniform = jnp.zeros((*prompts.shape, _SIDE))
+    for rule in RULE.built_in:
+        made = make(rule, RULE, {"passes": _PASSES})
+        tokens, spent = masked.fill_in(jax.random.key(0), lambda _: uniform, prompts, made)
         yield from cases.decoding_faults(rule, np.asarray(tokens), prompts)
-        if (spent > ((prompts == 0).sum(-1) if rule in _SETTINGS else _PASSES)).any():
+        if (spent > (rules.passes_of(made) or (prompts == 0).sum(-1))).any():
             yield f"{rule} stalled, and took {spent.max()} passes"
 
 

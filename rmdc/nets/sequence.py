@@ -6,10 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Integer
 
-from rmdc.errors import InputError
 from rmdc.nets.block import Block
+from rmdc.settings import setting
 
-POSITIONS = ("learned", "relative", "rotary")
 BUDGET_BINS = 10  # Budgets of 1, 2, 4, ... passes.
 
 
@@ -25,6 +24,14 @@ class Lookup(nn.Module):
         return jax.nn.one_hot(indices, self.rows) @ table
 
 
+def budget_vectors(
+    table: Float[Array, "bin width"], passes: Integer[Array, " #batch"]
+) -> Float[Array, "#batch width"]:
+    """Looks up the passes that a decode may use in a table with rows for 1, 2, 4, ... passes."""
+    bins = jnp.minimum(jnp.round(jnp.log2(passes)), len(table) - 1).astype(jnp.int32)
+    return jax.nn.one_hot(bins, len(table)) @ table
+
+
 class Budget(nn.Module):
     """Embeds the number of passes that a decode may use, to the nearest power of two."""
 
@@ -33,8 +40,7 @@ class Budget(nn.Module):
     @nn.compact
     def __call__(self, passes: Integer[Array, " #batch"]) -> Float[Array, "#batch 1 width"]:
         table = self.param("embedding", nn.initializers.zeros, (BUDGET_BINS, self.width))
-        bins = jnp.minimum(jnp.round(jnp.log2(passes)), BUDGET_BINS - 1).astype(jnp.int32)
-        return (jax.nn.one_hot(bins, BUDGET_BINS) @ table)[:, None]
+        return budget_vectors(table, passes)[:, None]
 
 
 class SequenceTransformer(nn.Module):
@@ -52,7 +58,7 @@ class SequenceTransformer(nn.Module):
     heads: int = 4
     expansion: int = 4
     positions: str = "learned"
-    reach: int = 8
+    reach: int = setting(8, "The farthest offset that relative positions tell apart.", least=1)
 
     @nn.compact
     def __call__(
@@ -80,20 +86,3 @@ class SequenceTransformer(nn.Module):
         table = self.param(f"offsets_{layer}", nn.initializers.zeros, start.shape)
         between = np.clip(np.arange(length) - np.arange(length)[:, None], -self.reach, self.reach)
         return jnp.add(start, table)[:, between + self.reach]
-
-
-def checked(
-    values: int, width: int, layers: int, heads: int, expansion: int, positions: str
-) -> SequenceTransformer:
-    """The network of a config's `model` section."""
-    if positions not in POSITIONS:
-        raise InputError(f"model.positions is one of {', '.join(POSITIONS)}, got {positions!r}")
-    sizes = {"width": width, "layers": layers, "heads": heads, "expansion": expansion}
-    for name, size in sizes.items():
-        if size < 1:
-            raise InputError(f"model.{name} must be at least 1, got {size}")
-    if width % heads:
-        raise InputError(f"model.heads must divide model.width, got {heads} and {width}")
-    if positions == "rotary" and width // heads % 2:
-        raise InputError(f"rotary positions need an even width for each head, got {width // heads}")
-    return SequenceTransformer(values, width, layers, heads, expansion, positions)

@@ -15,7 +15,7 @@ from rmdc.data_gen.molecules.encoding import Encoding
 from rmdc.data_gen.molecules.sets import Molecules
 from rmdc.data_gen.programs import corpus
 from rmdc.data_gen.rail import rectangles
-from rmdc.diffusion import token_sampler, tokens
+from rmdc.diffusion import masked
 from rmdc.evidence import statistics
 from rmdc.extras import require
 from rmdc.kernels import host, ops
@@ -70,8 +70,8 @@ BUGS = [
     ),
     case(
         "token_decoders",
-        token_sampler,
-        "sample",
+        masked,
+        "fill_in",
         after(lambda drawn: drawn._replace(passes=drawn.passes + 1)),
         "stalled",
     ),
@@ -114,7 +114,7 @@ BUGS = [
     case("denoisers", Equivariant, "_log", after(lambda logs: logs + 1), "differ by"),
     case("solved_boards", ops, "check", before(lambda boards, clues: (boards,)), "it gave"),
     case("intervals", statistics, "share", before(lambda right: (right[1:],)), "it gave"),
-    case("bits_per_character", tokens, "likelihood_bound", after(lambda x: 4 * x), "it gave"),
+    case("bits_per_character", masked.MaskedDiffusion, "bound", after(lambda x: 4 * x), "it gave"),
     case(
         "total_correlation",
         graph_families,

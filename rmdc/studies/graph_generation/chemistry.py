@@ -1,5 +1,6 @@
 """Scores molecules. RDKit judges each as it was drawn, and nothing is repaired."""
 
+import itertools
 from collections.abc import Set, Sized
 from typing import NamedTuple
 
@@ -18,21 +19,27 @@ _OF_NOTHING = Estimate(0.0, 0, 0.0, 1.0)
 
 
 class Samples(NamedTuple):
+    """Drawn molecules. One that RDKit refuses has no SMILES."""
+
     encoding: Encoding
     tokens: Encoded
     smiles: list[str | None]
+    allow_fragments: bool
 
     @classmethod
-    def of(cls, encoding: Encoding, tokens: Encoded) -> "Samples":
-        return cls(encoding, tokens, [encoding.decode(row) for row in tokens])
+    def of(cls, encoding: Encoding, tokens: Encoded, allow_fragments: bool = False) -> "Samples":
+        return cls(encoding, tokens, [encoding.decode(row) for row in tokens], allow_fragments)
 
     @property
     def are_valid(self) -> Bool[np.ndarray, " molecule"]:
-        return np.array([each is not None for each in self.smiles])
+        """A valid sample is one connected molecule, unless fragments are allowed."""
+        return np.array(
+            [e is not None and (self.allow_fragments or "." not in e) for e in self.smiles]
+        )
 
     def scores(self, trained_on: Set[str]) -> dict[str, Estimate]:
         """Uniqueness is a share of the valid samples, and novelty of the distinct ones."""
-        valid = [each for each in self.smiles if each is not None]
+        valid = list(itertools.compress(self.smiles, self.are_valid))
         distinct = set(valid)
         shares: dict[str, Sized] = {
             "validity": self.are_valid,
@@ -40,6 +47,8 @@ class Samples(NamedTuple):
             "uniqueness": np.arange(len(valid)) < len(distinct),
             "novelty": [each not in trained_on for each in distinct],
         }
+        if not self.allow_fragments:
+            shares["validity_with_fragments"] = [each is not None for each in self.smiles]
         return {
             name: statistics.share(np.array(outcomes)) if len(outcomes) else _OF_NOTHING
             for name, outcomes in shares.items()

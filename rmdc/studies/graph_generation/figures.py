@@ -12,8 +12,8 @@ from rmdc.data_gen import graph_families
 from rmdc.errors import InputError
 from rmdc.evidence import charts, comparison, tables
 from rmdc.evidence.arms import Arm
+from rmdc.studies.graph_generation.settings import FAMILIES
 
-LISTED = tuple(f"{kind}{nodes}" for nodes in (6, 7) for kind in graph_families.KINDS)
 _MEASURED = {
     "one pass": "curves.{}_one_pass_validity",
     "validity": "test.{}_validity",
@@ -26,7 +26,7 @@ def table(arms: Sequence[Arm]) -> tables.Table:
     """A row for each family of each arm. With no arms, the exact columns alone."""
     header = ["family", "members", "TC (bits)", "true marginals", "mean marginal"]
     if not arms:
-        return tables.Table("Graph families", header, [_exact(family) for family in LISTED])
+        return tables.Table("Graph families", header, [_exact(family) for family in FAMILIES])
     rows = [
         [arm.name, *_exact(family), *(_measured(arm, m.format(family)) for m in _MEASURED.values())]
         for arm in arms
@@ -39,7 +39,7 @@ def plot(arms: Sequence[Arm]) -> bytes:
     """An SVG document: one-pass validity, and validity by passes, against total correlation."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     one_pass, by_passes = figure.subplots(1, 2, sharex=True)
-    names = sorted({name for arm in arms for name in _families(arm)} or LISTED, key=_correlation)
+    names = sorted({name for arm in arms for name in _families(arm)} or FAMILIES, key=_correlation)
     truth = [graph_families.exact(name).marginal_validity for name in names]
     for axes in (one_pass, by_passes):
         style = dict(color="black", mfc="none", ms=9, label="true marginals, one pass")

@@ -110,15 +110,17 @@ class PairNetwork(nn.Module):
     def __call__(
         self,
         tokens: Integer[Array, "batch position"],
-        passes: Integer[Array, " #batch"] | None,
-        labels: Integer[Array, " batch"],
+        passes: Integer[Array, " #batch"] | None = None,
+        labels: Integer[Array, " batch"] | None = None,
     ) -> Float[Array, "batch position value"]:
         length = self.nodes + math.comb(self.nodes, 2)
         absent = length - tokens.shape[-1]
         padded = jnp.pad(tokens.T, ((absent, 0), (0, 0)))
         x = Lookup(self.values + 1, self.width, name="tokens")(padded)
         x += self.param("positions", nn.initializers.zeros, (length, self.width))[:, None]
-        x += Lookup(self.labels, self.width, name="labels")(labels)
+        x += Lookup(self.labels, self.width, name="labels")(
+            jnp.zeros(len(tokens), int) if labels is None else labels
+        )
         if passes is not None:
             x += Budget(self.width, name="budget")(passes)[:, 0]
         nodes, pairs = jnp.split(x, [self.nodes])

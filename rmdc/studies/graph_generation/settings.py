@@ -1,73 +1,162 @@
-"""Reads and checks the config sections that both tasks have."""
+"""The fields of the graph families' and the molecules' configs. Importing this needs no JAX."""
 
-from collections.abc import Collection, Iterator
+from typing import Any
 
-import jax
-from jaxtyping import PRNGKeyArray
-from ml_collections import ConfigDict
-
-from rmdc.diffusion import token_sampler
+from rmdc.data_gen import HELD_OUT
+from rmdc.data_gen.molecules.encoding import MAX_SLOTS, QM9_ATOMS
+from rmdc.diffusion.settings import DecoderSettings, TrainSettings, rule_kind
 from rmdc.errors import InputError
-from rmdc.nets import sequence
-from rmdc.studies.graph_generation.model import Decoder, Model
-from rmdc.studies.graph_generation.network import PairNetwork
+from rmdc.nets.settings import TokenNetworkSettings, token_networks
+from rmdc.settings import Settings, option, setting
+from rmdc.training.optimiser import OptimiserSettings
+from rmdc.training.settings import RunSettings
 
-HELD_OUT = ("validation", "test")
-_CHOICES = {
-    "model.name": ("pairs", "transformer"),
-    "train.objective": ("mdlm", "matched", "full", "any_budget"),
-    "decoder.rule": token_sampler.RULES,
-}
-_LEAST = {
-    **dict.fromkeys(("model.layers", "model.expansion", "train.passes"), 1),
-    **dict.fromkeys(("train.batch_size", "eval.size", "eval.curve_size"), 1),
-    **dict.fromkeys(("data.seed", "decoder.setting", "decoder.min_probability", "decoder.ramp"), 0),
-    "model.width": 2,
-}
+_KINDS = ("matching", "two_regular", "tree", "bipartite", "triangle_free")
+FAMILIES = tuple(f"{kind}{nodes}" for nodes in (6, 7) for kind in _KINDS)
+_PAIRS = "rmdc.studies.graph_generation.network:PairNetwork"
+_SPLITS = "What is scored at the end."
+_WEIGHT = "How often this kind is trained on, against the others."
 
 
-def validate(config: ConfigDict, evaluators: Collection[str]) -> None:
-    """Now, rather than after the training."""
-    for field, choices in _CHOICES.items():
-        if config[field] not in choices:
-            raise InputError(f"{field} is one of {', '.join(choices)}, got {config[field]!r}")
-    for field, least in _LEAST.items():
-        if config[field] < least:
-            raise InputError(f"{field} must be at least {least}, got {config[field]}")
-    if not set(config.eval.splits) <= set(evaluators):
-        raise InputError(f"eval.splits may hold {', '.join(evaluators)}, got {config.eval.splits}")
-    if config.decoder.min_probability > 1:
-        raise InputError(
-            f"decoder.min_probability is at most 1, got {config.decoder.min_probability}"
-        )
-    for field, least in (("eval.passes", 1), ("eval.entropy_budgets", 0)):
-        if min(config[field], default=least) < least:
-            raise InputError(f"each of {field} must be at least {least}, got {config[field]}")
-    decoder = Decoder(**config.decoder)
-    if decoder.has_fixed_passes and (decoder.setting < 1 or decoder.setting % 1):
-        raise InputError(f"decoder.setting is {decoder.rule}'s passes, got {decoder.setting}")
-
-
-def model(config: ConfigDict, nodes: int, values: int, labels: int = 1) -> Model:
-    size = {name: config.model[name] for name in ("width", "layers", "expansion")}
-    network = (
-        PairNetwork(nodes, values, labels, **size)
-        if config.model.name == "pairs"
-        else sequence.checked(
-            values, heads=config.model.heads, positions=config.model.positions, **size
-        )
+class _Model(TokenNetworkSettings):
+    name: str = setting(
+        "pairs",
+        "The network. It may have the fields `nodes` and `labels`, and take each row's `labels`.",
+        kind=token_networks("nodes", "labels", pairs=_PAIRS),
     )
-    return Model(network, config.train.objective, config.train.passes)
+    width: int = setting(32, "The size of each position's state.", least=2)
+    layers: int = 4
 
 
-def stream(config: ConfigDict, split: str) -> PRNGKeyArray:
-    """The randomness of a split's samples. It does not depend on the training seed."""
-    return jax.random.fold_in(jax.random.key(config.data.seed), HELD_OUT.index(split))
+class _Train(TrainSettings):
+    batch_size: int = 128
 
 
-def curve_decoders(config: ConfigDict) -> Iterator[tuple[str, Decoder]]:
-    """Each point's name and decoder. They draw from the network's probabilities as they are."""
-    for passes in config.eval.passes:
-        yield f"at_{passes}", Decoder("fixed_k", passes)
-    for nats in config.eval.entropy_budgets:
-        yield f"under_{nats:g}_nats".replace(".", "p"), Decoder("entropy_budget", nats)
+class Decoder(DecoderSettings):
+    """The `decoder` section."""
+
+    min_probability: float = setting(
+        0.1, "A less likely token is drawn only if it is the likeliest.", least=0, most=1
+    )
+    ramp: float = setting(
+        0.0, "That cut-off is scaled by the filled share of the row to this power.", least=0
+    )
+    rule: str = setting(
+        "fixed_k", "The commit rule.", kind=rule_kind("passes", "confidence", "nats")
+    )
+    setting: float = setting(21.0, "The rule's passes, confidence or nats.", least=0)
+
+    def __post_init__(self) -> None:
+        if hasattr(self.made(), "passes") and (self.setting < 1 or self.setting % 1):
+            raise InputError(f"decoder.setting is {self.rule}'s passes, got {self.setting}")
+
+    def made(self) -> Any:
+        """Returns the rule, with its number."""
+        number = float(self.setting)
+        return self.part("rule", passes=int(number), confidence=number, nats=number)
+
+
+class _Eval(Settings):
+    splits: tuple[str, ...] = setting(("test", "curves"), _SPLITS, choices=(*HELD_OUT, "curves"))
+    size: int = setting(4096, "The samples of each family, or of molecules.", least=1)
+    curve_size: int = setting(256, "The samples for a point of a curve, or eval_every.", least=1)
+    passes: tuple[int, ...] = setting((2, 4, 8, 12, 21), "The curve of fixed_k.", least=1)
+    entropy_budgets: tuple[float, ...] = setting(
+        (1.0, 2.0, 4.0), "The curve of entropy_budget, in nats.", least=0
+    )
+    count_passes: bool = option(True, "Whether mean_passes and FLOPs are reported.", former=False)
+
+
+class _Data(Settings):
+    seed: int = setting(0, "The seed of the training batches and of the samples.", least=0)
+
+
+class GraphSettings(RunSettings):
+    """What both tasks' configs hold."""
+
+    checkpoint_every: int = 3000
+    log_every: int = 250
+    data: _Data
+    model: _Model
+    train: _Train
+    decoder: Decoder
+    eval: _Eval
+
+
+class _FamilyOptimiser(OptimiserSettings):
+    learning_rate: float = 7e-3
+    weight_decay: float = 0.05
+
+
+class _Weights(Settings):
+    matching: float = setting(1, _WEIGHT, least=1)
+    two_regular: float = setting(3, _WEIGHT, least=1)
+    tree: float = setting(2, _WEIGHT, least=1)
+    bipartite: float = setting(1, _WEIGHT, least=1)
+    triangle_free: float = setting(5, _WEIGHT, least=1)
+
+
+class _FamilyData(_Data):
+    families: tuple[str, ...] = setting(FAMILIES, "Each family, as a kind and its nodes.")
+    weights: _Weights
+
+    def __post_init__(self) -> None:
+        if not self.families or len(set(self.families)) < len(self.families):
+            raise InputError(f"data.families must name each family once, got {self.families}")
+
+
+class _FamilyEval(_Eval):
+    uniformity_size: int = setting(
+        128, "The members whose exact chances give the distance from uniform.", least=0
+    )
+
+
+class FamilySettings(GraphSettings):
+    """A whole config of the graph families' task."""
+
+    task: str = "rmdc.studies.graph_generation.families:build"
+    steps: int = 6000
+    optimiser: _FamilyOptimiser
+    data: _FamilyData
+    eval: _FamilyEval
+
+
+class _MoleculeData(_Data):
+    source: str = setting("qm9pack", "qm9pack, a file of SMILES, or tfds:qm9.")
+    column: str = option("", "The column of SMILES in a table, if its heading does not say.")
+    atoms: tuple[str, ...] = setting(QM9_ATOMS, "The kinds of heavy atom, with their charges.")
+    slots: int = setting(9, "The most heavy atoms in a molecule.", least=2, most=MAX_SLOTS)
+    skip_unfit: bool = setting(False, "Whether to leave out rows that the tokens cannot hold.")
+
+
+class _MoleculeModel(_Model):
+    layers: int = 3
+
+
+class _MoleculeDecoder(Decoder):
+    min_probability: float = 0.2
+    ramp: float = 4.0
+    setting: float = 45.0
+
+
+class _MoleculeEval(_Eval):
+    splits: tuple[str, ...] = setting(
+        ("test", "curves"), _SPLITS, choices=(*HELD_OUT, "curves", "round_trip")
+    )
+    curve_size: int = 512
+    passes: tuple[int, ...] = (1, 4, 8, 16, 45)
+    entropy_budgets: tuple[float, ...] = (0.25, 1.0)
+    allow_fragments: bool = option(
+        False, "Whether a sample of several pieces counts as valid.", former=True
+    )
+
+
+class MoleculeSettings(GraphSettings):
+    """A whole config of the molecules' task."""
+
+    task: str = "rmdc.studies.graph_generation.molecules:build"
+    steps: int = 5000
+    data: _MoleculeData
+    model: _MoleculeModel
+    decoder: _MoleculeDecoder
+    eval: _MoleculeEval

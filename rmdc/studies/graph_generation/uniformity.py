@@ -1,6 +1,5 @@
 """How evenly a model draws a family. Validity alone would reward one memorised graph."""
 
-import functools
 import math
 
 import jax
@@ -8,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Integer, PyTree
 
+from rmdc import chunks
 from rmdc.data_gen import graph_families
+from rmdc.diffusion.masked import CutOff, Inputs, MaskedDiffusion, Tokens
 from rmdc.evidence import statistics
 from rmdc.evidence.statistics import Estimate
-from rmdc.studies.graph_generation.model import CutOff, Decoder, Model, Rows, chunks
+from rmdc.studies.graph_generation.model import sampling
+from rmdc.studies.graph_generation.settings import Decoder
 from rmdc.training.task import Params
-
-ANY_BIT = np.ones((1, 2), bool)
 
 
 def coverage(family: str, graphs: Integer[np.ndarray, "graph pair"]) -> Estimate:
@@ -41,23 +41,31 @@ def distance(family: str, chances: Float[np.ndarray, " member"]) -> Estimate:
 
 
 def chances(
-    model: Model, params: Params, prompts: Rows, graphs: Rows, decoder: Decoder
+    model: MaskedDiffusion,
+    params: Params,
+    prompts: Tokens,
+    graphs: Tokens,
+    decoder: Decoder,
+    inputs: Inputs = None,
 ) -> Float[np.ndarray, " row"]:
     """The exact chance that decoding a bit at a time, most confident first, gives each graph.
 
     The bits so far decide which comes next, so each graph has one path, which this follows.
     """
-    settings = decoder.cut_off, model.budget(decoder, prompts)
-    parts = zip(chunks(prompts), chunks(graphs), strict=True)
-    found = [_chances(model, params, prompt, whole.tokens, *settings) for prompt, whole in parts]
-    return np.concatenate(found, dtype=float)[: len(graphs.tokens)]
+    how = sampling(model, decoder, prompts.shape[-1])
+    return chunks.mapped(
+        lambda rows, _: _chances(model, params, rows, how["cut_off"], how["budget"]),
+        (prompts, graphs, inputs),
+        model.chunk_size,
+    ).astype(float)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jax.jit
 def _chances(
-    model: Model, params: Params, prompts: PyTree, graphs: Array, cut_off: CutOff, passes: Array
+    model: MaskedDiffusion, params: Params, rows: PyTree, cut_off: CutOff, budget: int
 ) -> Float[Array, " row"]:
-    denoise = model.denoiser(params, prompts.labels, passes, ANY_BIT, cut_off)
+    prompts, graphs, inputs = rows
+    denoise = model.denoiser(params, budget, inputs, cut_off)
 
     def reveal(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         tokens, chance = carry
@@ -67,12 +75,13 @@ def _chances(
         of_truth = jnp.take_along_axis(probabilities, graphs[..., None] - 1, -1)[..., 0]
         return jnp.where(is_next, graphs, tokens), chance * of_truth.prod(-1, where=is_next)
 
-    start = prompts.tokens, jnp.ones(len(graphs))
+    start = prompts, jnp.ones(len(graphs))
     return jax.lax.while_loop(lambda carry: (carry[0] == 0).any(), reveal, start)[1]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def edge_chances(model: Model, params: Params, prompt: PyTree) -> Float[Array, " pair"]:
-    """What a decode in one pass draws each edge of one row with."""
-    denoise = model.denoiser(params, prompt.labels, jnp.ones(1), ANY_BIT)
-    return jax.nn.softmax(denoise(prompt.tokens))[0, :, 1]
+@jax.jit
+def edge_chances(
+    model: MaskedDiffusion, params: Params, prompt: Tokens, inputs: Inputs
+) -> Float[Array, " pair"]:
+    """Returns the chance of each edge of one row, under a decode in one pass."""
+    return jax.nn.softmax(model.logits(params, prompt, inputs=inputs)[-1, 0])[:, 1]

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
+from rmdc.diffusion import rules
+from rmdc.diffusion.masked import MaskedDiffusion
 from rmdc.diffusion.settings import RULE
 from rmdc.invariants import cases
 from rmdc.kernels import problem as problems
 from rmdc.studies.sudoku.paper import passes
 from rmdc.studies.sudoku.paper.networks import Network
 
-_SIDE, _PASSES = 4, 3
-_SETTINGS = {"threshold": 0.9, "entropy_budget": 0.5}
+_SIDE = 4
 
 
 def pass_decoders() -> Iterator[str]:
@@ -30,12 +31,11 @@ def pass_decoders() -> Iterator[str]:
     )
     shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(0)
     params = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), shapes)
-    decoder, puzzles = passes.Decoder(network, 1), cases.puzzles(_SIDE, 8)
+    decoder = passes.Decoder(MaskedDiffusion(passes.Unrolled(network, 1)), network, 1)
+    puzzles = cases.puzzles(_SIDE, 8)
     for rule in RULE.built_in:
-        decoded = decoder.decode(
-            params, puzzles, passes.Setting(rule, _SETTINGS.get(rule, _PASSES))
-        )
-        yield from cases.decoding_faults(rule, decoded.boards, puzzles)
+        boards = np.asarray(decoder.decode(params, puzzles, rules.parse(rule)).tokens)
+        yield from cases.decoding_faults(rule, boards, puzzles)
 
 
 CHECKS = (pass_decoders,)

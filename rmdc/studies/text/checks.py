@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
 from rmdc.data_gen import text
-from rmdc.diffusion import tokens
+from rmdc.diffusion.masked import MaskedDiffusion
 from rmdc.invariants import cases
+from rmdc.nets.sequence import SequenceTransformer
 
 
 def text_as_tokens() -> Iterator[str]:
@@ -20,9 +21,10 @@ def text_as_tokens() -> Iterator[str]:
 
 def bits_per_character() -> Iterator[str]:
     """A uniform guess among 27 characters costs log2(27) bits."""
-    text, uniform = jnp.ones((2, 8), jnp.int32), jnp.zeros((2, 8, 27))
-    bound = jax.jit(lambda key: tokens.likelihood_bound(key, lambda _: uniform, 0 * text, text, 4))
-    yield from cases.differences(bound(jax.random.key(0)) / math.log(2), math.log2(27))
+    model, key = MaskedDiffusion(SequenceTransformer(27, width=4, layers=0)), jax.random.key(0)
+    windows = np.ones((2, 8), np.int32)
+    uniform = jax.tree.map(np.zeros_like, model.init(key, windows))
+    yield from cases.differences(model.bound(uniform, key, windows) / math.log(2), math.log2(27))
 
 
 CHECKS = (text_as_tokens, bits_per_character)

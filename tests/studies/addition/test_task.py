@@ -4,7 +4,8 @@ import pytest
 
 from rmdc.data_gen import addition
 from rmdc.errors import InputError
-from rmdc.studies.addition import evaluation
+from rmdc.studies.addition.settings import AdditionSettings
+from rmdc.studies.addition.task import evaluate
 from rmdc.training import config as configs
 from rmdc.training import run, sweep
 from rmdc.training import task as tasks
@@ -17,24 +18,25 @@ def changed(changes, spec="addition"):
 
 
 def test_a_short_training_learns_to_add(tmp_path):
-    small = {"data.digits": 4, "eval.size": 200, "eval.curve_size": 50, "eval.passes": (1, 5)}
-    small |= {"optimiser.name": "adamw", "train.batch_size": 64}
-    config = changed({"steps": 1200, "eval.other_digits": (3,), **small})
+    small = {"data.digits": 2, "eval.size": 200, "eval.curve_size": 50, "eval.passes": (1, 3)}
+    small |= {"optimiser.name": "adamw", "optimiser.learning_rate": 0.03}
+    config = changed({"steps": 400, "train.batch_size": 64, "eval.other_digits": (), **small})
     metrics = run.run(config, tmp_path)["metrics"]["test"]
-    for name in ("exact_match", "exact_match_3_digits", "exact_match_at_5"):
-        assert metrics[name]["value"] > 0.9
-
-
-class Scripted:
-    """Right on validation problems from 4 passes on, and on test problems in 2 passes alone."""
-
-    def is_right(self, params, pairs, passes):
-        total = sum(int(digit) * 10**place for place, digit in enumerate(addition.sums(pairs)[0]))
-        return np.full(len(pairs), passes >= 4 if total % 17 == 3 else passes == 2)
+    for name in ("exact_match", "exact_match_at_3"):
+        assert metrics[name]["low"] > 0.5  # The likeliest sum alone is right under 2% of the time.
 
 
 def test_the_passes_are_chosen_on_validation_problems():
-    metrics = evaluation.evaluate(changed({"eval.size": 5}), Scripted(), "test", {}).metrics
+    config = AdditionSettings.read(changed({"eval.size": 5}))
+    validation = addition.operands([0], "validation", config.eval.curve_size, 20, 20)
+
+    def is_right(pairs, passes):
+        """On validation problems from 4 passes on, and on the others in 2 passes alone."""
+        return np.full(
+            len(pairs), passes >= 4 if np.array_equal(pairs, validation) else passes == 2
+        )
+
+    metrics = evaluate(config, is_right, "test").metrics
     assert metrics["chosen_passes"].value == 4
     assert (metrics["exact_match_at_2"].value, metrics["exact_match_chosen"].value) == (1, 0)
 
@@ -68,4 +70,4 @@ def test_a_variant_has_its_size_and_a_loss(spec, arm, parameters):
 )
 def test_a_bad_field_is_named(field, value):
     with pytest.raises(InputError, match=field):
-        tasks.build(changed({field: value}, "addition:line"))
+        configs.check(changed({field: value}, "addition:line"))

@@ -8,9 +8,11 @@ import pytest
 
 from rmdc.cli.main import main
 from rmdc.data_gen import graph_families
+from rmdc.diffusion.masked import MaskedDiffusion
 from rmdc.errors import InputError
 from rmdc.studies.graph_generation import families, uniformity
-from rmdc.studies.graph_generation.model import Decoder, Model
+from rmdc.studies.graph_generation.model import sampling
+from rmdc.studies.graph_generation.settings import Decoder
 from rmdc.training import config as configs
 from rmdc.training import run, task
 
@@ -20,35 +22,35 @@ TREES = families.Families(["tree4"])
 class Oracle(nn.Module):
     """The true conditionals of the trees on four nodes, with `tilt` added to an edge's logit."""
 
-    def __call__(self, tokens, passes):
+    def __call__(self, tokens):
         members = graph_families.members("tree4")
         agrees = ((tokens[:, None] == 0) | (tokens[:, None] == members + 1)).all(-1)
         counts = jnp.einsum("bm,mpv->bpv", 1.0 * agrees, np.eye(2)[members])
         return jnp.log(counts + 1e-9) + self.get_variable("params", "tilt") * np.arange(2)
 
 
-def drawn(tilt, decoder):
+def drawn(tilt, passes, min_probability=0, ramp=0):
     """Samples, and each member's exact chance."""
-    model, params = Model(Oracle(), "mdlm", 8), {"tilt": np.float32(tilt)}
+    model, params = MaskedDiffusion(Oracle()), {"tilt": np.float32(tilt)}
+    decoder = Decoder(setting=passes, min_probability=min_probability, ramp=ramp)
     prompts = TREES.prompts(np.zeros(4000, int))
-    tokens, _ = model.sample(params, jax.random.key(0), prompts, decoder, uniformity.ANY_BIT)
-    blank = TREES.prompts(np.zeros(16, int))
-    members = blank._replace(tokens=graph_families.members("tree4").astype(np.int32) + 1)
-    return tokens - 1, uniformity.chances(model, params, blank, members, decoder)
+    tokens, _ = model.sample(params, jax.random.key(0), prompts, **sampling(model, decoder, 6))
+    members = graph_families.members("tree4").astype(np.int32) + 1
+    return tokens - 1, uniformity.chances(model, params, prompts[:16], members, decoder)
 
 
 def test_true_conditionals_are_uniform_by_bits_and_meet_the_marginals_in_one_pass():
-    graphs, chances = drawn(0, Decoder("fixed_k", 6))
+    graphs, chances = drawn(0, 6)
     assert graph_families.contains("tree4", graphs).all()
     assert uniformity.coverage("tree4", graphs).value == pytest.approx(1)
     assert uniformity.distance("tree4", chances).value == pytest.approx(0, abs=1e-5)
-    graphs, _ = drawn(0, Decoder("fixed_k", 1))
+    graphs, _ = drawn(0, 1)
     assert graph_families.contains("tree4", graphs).mean() == pytest.approx(16 / 64, abs=0.03)
 
 
 @pytest.mark.parametrize("cut_off", [(0, 0), (0.25, 0), (0.9, 2)])
 def test_exact_chances_are_the_samplers_frequencies(cut_off):
-    graphs, chances = drawn(0.7, Decoder("fixed_k", 6, *cut_off))
+    graphs, chances = drawn(0.7, 6, *cut_off)
     codes = graph_families.codes_of(graphs)
     frequencies = (codes == graph_families.member_codes("tree4")[:, None]).mean(1)
     np.testing.assert_allclose(chances, frequencies, atol=0.025)
@@ -58,13 +60,13 @@ def test_exact_chances_are_the_samplers_frequencies(cut_off):
 
 
 def test_a_ramp_spares_the_first_bits():
-    flat, ramped = (drawn(0, Decoder("fixed_k", 6, 0.45, ramp))[1] for ramp in (0, 4))
+    flat, ramped = (drawn(0, 6, 0.45, ramp)[1] for ramp in (0, 4))
     assert flat.min() == 0
     np.testing.assert_allclose(ramped, 1 / 16, rtol=1e-4)
 
 
 def test_one_memorised_graph_is_valid_and_loses_on_coverage_and_distance():
-    graphs, chances = drawn(5, Decoder("fixed_k", 6, min_probability=1.0))
+    graphs, chances = drawn(5, 6, min_probability=1.0)
     assert graph_families.contains("tree4", graphs).all()
     assert uniformity.coverage("tree4", graphs).value == pytest.approx(1 / 16)
     assert uniformity.distance("tree4", chances).value == pytest.approx(15 / 16)
@@ -73,11 +75,11 @@ def test_one_memorised_graph_is_valid_and_loses_on_coverage_and_distance():
 def test_a_batch_holds_members_of_each_rows_own_family():
     names = ("tree5", "matching6")
     built = task.build(configs.overridden(configs.load("graph_families"), {"data.families": names}))
-    prompts, rows = built.batch(3)
-    assert (rows.tokens == built.batch(3)[1].tokens).all()
-    assert (rows.tokens[prompts > 0] == families.NO_EDGE).all()
+    prompts, tokens, labels, _ = built.batch(3)
+    assert (tokens == built.batch(3)[1]).all()
+    assert (tokens[prompts > 0] == families.NO_EDGE).all()
     for label, name in enumerate(names):
-        graphs = families.Families(names).bits(label, rows.tokens[rows.labels == label])
+        graphs = families.Families(names).bits(label, tokens[labels == label])
         assert len(graphs) == pytest.approx((85, 43)[label], abs=16)  # Weights of 2 and 1.
         assert graph_families.contains(name, graphs).all()
 
@@ -113,11 +115,12 @@ def test_the_paper_size_has_its_parameters_less_the_masks_logit(name, width, lay
         ("data.families", "tree6,tree6", "each family once"),
         ("model.name", "transformer", "one family"),
         ("decoder.setting", "0.5", "passes"),
-        ("decoder.rule", "best", "decoder.rule is one of"),
+        ("decoder.rule", "best", "not a commit rule"),
         ("eval.splits", "train", "eval.splits"),
         ("eval.passes", "0", "at least 1"),
     ],
 )
 def test_bad_settings_are_refused_before_training(field, value, message):
     with pytest.raises(InputError, match=message):
-        task.build(configs.overridden(configs.load("graph_families"), {field: value}))
+        configs.check(config := configs.overridden(configs.load("graph_families"), {field: value}))
+        task.build(config)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from rmdc.errors import InputError
-from rmdc.studies.text import evaluation
+from rmdc.studies.text.task import matching_budget
 from rmdc.training import config as configs
 from rmdc.training import run
 from rmdc.training import task as tasks
@@ -39,7 +39,7 @@ def test_the_budget_is_matched_to_the_passes(passes):
     def spent(nats):
         return np.clip(90 / max(nats, 1e-9), 1, 32)
 
-    assert spent(evaluation.matching_budget(spent, passes, 32)) == pytest.approx(passes, 0.02)
+    assert spent(matching_budget(spent, passes, 32)) == pytest.approx(passes, 0.02)
 
 
 def test_the_paper_size_has_the_papers_parameters_and_a_loss():
@@ -64,7 +64,7 @@ def test_the_paper_size_has_the_papers_parameters_and_a_loss():
 )
 def test_a_bad_field_is_named(field, value):
     with pytest.raises(InputError, match=field):
-        tasks.build(changed({field: value}))
+        configs.check(changed({field: value}))
 
 
 def test_a_short_or_missing_file_is_named(tmp_path):

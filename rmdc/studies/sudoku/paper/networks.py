@@ -13,12 +13,11 @@ from rmdc.boards import denoisers
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import OPEN, Board, marks_of
 from rmdc.boards.settings import ModelSettings
-from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 from rmdc.nets.block import Block
+from rmdc.nets.sequence import budget_vectors
 from rmdc.nets.transformer import Transformer
 
-NAMES = ("transformer", "autoregressive", "equivariant")
 BUDGET_BINS = 9  # For 1, 2, 4, ..., 256 passes.
 
 Logits = Float[Array, "board cell value"]
@@ -43,14 +42,6 @@ class Network:
     injection: bool  # Whether the input is given again at every application.
     step_embedding: bool
     budget_embedding: bool
-
-    def __post_init__(self) -> None:
-        if self.name not in NAMES:
-            raise InputError(f"model.name is one of {', '.join(NAMES)}, got {self.name!r}")
-        if min(self.width, self.heads, self.depth) < 1:
-            raise InputError("model.width, model.heads and model.depth must be at least 1")
-        if self.name != "equivariant" and self.width % self.heads:
-            raise InputError(f"model.heads={self.heads} must divide model.width={self.width}")
 
     def init(self, key: PRNGKeyArray) -> Params:
         cells, values, width = self.problem.cells, self.problem.values, self.width
@@ -96,8 +87,8 @@ class Network:
             if self.step_embedding:
                 state += params["steps"][jnp.minimum(index, self.depth - 1)]
             if self.budget_embedding:
-                bins = jnp.minimum(jnp.round(jnp.log2(budgets)).astype(int), BUDGET_BINS - 1)
-                state += jnp.expand_dims(params["budgets"][bins], range(1, state.ndim - 1))
+                told = budget_vectors(params["budgets"], budgets)
+                state += jnp.expand_dims(told, range(1, state.ndim - 1))
             return walk.step(own or layers[0], state)
 
         return jax.lax.scan(apply, walk.start, (jnp.arange(depth), stacked))[1]

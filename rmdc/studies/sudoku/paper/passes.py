@@ -1,146 +1,125 @@
-"""Decoding as the paper does it: whole passes, with no check of the board until the last."""
+"""Decoding as the paper does it: greedy, in whole passes, and with no check until the last."""
 
+import dataclasses
 import functools
-import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32, UInt8
+from jaxtyping import Array, Float, Int32, PyTree, UInt8
 
-from rmdc.boards.decoders import InPasses
-from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import Beliefs, Board, board_of, marks_of, obeying
-from rmdc.diffusion.settings import RULE
-from rmdc.errors import InputError
-from rmdc.settings import make
+from rmdc import chunks
+from rmdc.diffusion import rules
+from rmdc.diffusion.masked import SPARE_PASSES, MaskedDiffusion, Samples
 from rmdc.studies.sudoku.paper.networks import Network
+from rmdc.training.task import Params
 
 Boards = UInt8[np.ndarray, "board cell"]
+ADAPTIVE_BUDGET = 8  # What the network is told of a rule that has no fixed number of passes.
 _CHUNK = 25  # Boards in one call. Finished ones leave between passes, so it is small.
 
 
-class Setting(NamedTuple):
-    rule: str
-    value: float  # Its passes, confidence or nats.
+@dataclasses.dataclass(frozen=True)
+class Unrolled:
+    """One pass of `depth` applications, which `MaskedDiffusion` applies like a Flax module."""
 
-    @property
-    def counts_passes(self) -> bool:
-        return self.rule in ("fixed_k", "random_order", "remasking")
+    network: Network
+    depth: int
 
-    @property
-    def whole_value(self) -> int:
-        """Passes, or thousandths of a probability or of a nat."""
-        return round(self.value * (1 if self.counts_passes else 1000))
+    def __call__(
+        self,
+        params: Params,
+        boards: Array,
+        passes: Array | None = None,
+        answers: Array | None = None,
+    ) -> Float[Array, "application board cell value"]:
+        """The autoregressive network reads `answers` after the boards."""
+        shown = boards if answers is None else jnp.concatenate([boards, answers], -1)
+        budgets = jnp.ones(len(boards), jnp.int32) if passes is None else passes
+        return self.network.unroll(params, shown, budgets, self.depth)
 
-    @property
-    def budget(self) -> int:
-        """What a budget-conditioned network is told. An adaptive rule counts as eight passes."""
-        return self.whole_value if self.counts_passes else 8
-
-    def metric(self, name: str) -> str:
-        """Named so that a report draws one curve for each rule."""
-        return f"{self.rule}_{name}_at_{self.whole_value}"
-
-
-ONE_PASS = Setting("fixed_k", 1)
-
-
-def setting(text: str) -> Setting:
-    """Reads "RULE=VALUE"."""
-    rule, _, value = text.partition("=")
-    form = r"[1-9]\d{0,3}" if Setting(rule, 1).counts_passes else r"\d{1,4}(\.\d{1,3})?"
-    if rule not in RULE.built_in or not re.fullmatch(form, value):
-        raise InputError(
-            f"a decoder is RULE=VALUE, as in fixed_k=8 or threshold=0.999 (three decimals at "
-            f"most), for {', '.join(RULE.built_in)}; got {text!r}"
-        )
-    return Setting(rule, float(value))
-
-
-class Decoded(NamedTuple):
-    boards: Boards
-    passes: Int32[np.ndarray, " board"]
+    def apply(self, variables: PyTree, boards: Array, rngs: PyTree, **inputs: Array) -> Array:
+        return self(variables["params"], boards, **inputs)
 
 
 class Decoder:
-    def __init__(self, network: Network, recurrences: int) -> None:
-        self._network, self._recurrences = network, recurrences
+    """Decodes as `model.sample(greedy=True)` does, but spends nothing on finished boards."""
 
-        def at_depths(params: Params, shown: Board, budgets: Array, depths: Any) -> Array:
-            logits = network.unroll(params, shown, budgets, max(depths))
-            return logits[np.array(depths) - 1].swapaxes(0, 1)
+    def __init__(self, model: MaskedDiffusion, network: Network, recurrences: int) -> None:
+        self._is_autoregressive = network.name == "autoregressive"
+        self._recurrences = recurrences
+
+        def at_depths(params: Params, rows: PyTree, budget: Array, depths: tuple) -> Array:
+            boards, answers = rows
+            deep = dataclasses.replace(model, network=Unrolled(network, max(depths)))
+            inputs = {"passes": jnp.full(len(boards), budget), "answers": answers}
+            return deep.logits(params, boards, budget, inputs)[np.array(depths) - 1].swapaxes(0, 1)
 
         self._at_depths = jax.jit(at_depths, static_argnums=3)
 
-    def decode(self, params: Params, puzzles: Boards, setting: Setting) -> Decoded:
-        if self._network.name == "autoregressive":
+    def decode(self, params: Params, puzzles: Boards, rule: rules.Rule) -> Samples:
+        """Returns the boards, valid or not, and the passes that each took."""
+        if self._is_autoregressive:
             return self._left_to_right(params, puzzles)
         boards, passes = puzzles.copy(), np.zeros(len(puzzles), np.int32)
         confidence = np.zeros(puzzles.shape, np.float32)
-        for _ in range(max(puzzles.shape[1], setting.budget)):
+        budget, traced = rules.passes_of(rule) or ADAPTIVE_BUDGET, rules.as_argument(rule)
+        for _ in range(puzzles.shape[1] + SPARE_PASSES):
             if not len(rows := np.flatnonzero((boards == 0).any(-1))):
                 break
             passes[rows] += 1
-            logits = self._logits(params, boards[rows], setting.budget, (self._recurrences,))
-            boards[rows], confidence[rows] = _in_chunks(
-                functools.partial(_commit, setting.rule, np.float32(setting.value)),
-                *(puzzles[rows], boards[rows], confidence[rows], logits[:, 0], passes[rows]),
+            logits = self._logits(params, (boards[rows], None), budget, (self._recurrences,))
+            boards[rows], confidence[rows] = chunks.mapped(
+                lambda chunk, _: _commit(traced, *chunk),
+                (rows, puzzles[rows], boards[rows], confidence[rows], logits[:, 0], passes[rows]),
+                _CHUNK,
             )
-        return Decoded(boards, passes)
+        return Samples(boards, passes)
 
     def by_depth(
         self, params: Params, puzzles: Boards, depths: tuple[int, ...]
     ) -> UInt8[np.ndarray, "board depth cell"]:
-        """One pass, read at each depth."""
-        likeliest = self._logits(params, puzzles, 1, depths).argmax(-1) + 1
+        """Returns the boards after one pass, read at each depth."""
+        likeliest = self._logits(params, (puzzles, None), 1, depths).argmax(-1) + 1
         return np.where(puzzles[:, None] > 0, puzzles[:, None], likeliest).astype(np.uint8)
 
-    def _left_to_right(self, params: Params, puzzles: Boards) -> Decoded:
+    def _left_to_right(self, params: Params, puzzles: Boards) -> Samples:
         """Greedy, with the clues copied. Predicting every cell again until none changes gives the
         same board as a pass for each, because a cell depends only on those before it."""
         boards, rows = puzzles.copy(), np.arange(len(puzzles))
         while len(rows):
-            shown = np.concatenate([puzzles[rows], boards[rows]], -1)
-            logits = self._logits(params, shown, 1, (self._recurrences,))[:, 0]
-            again = np.where(puzzles[rows] > 0, puzzles[rows], logits.argmax(-1) + 1)
+            logits = self._logits(params, (puzzles[rows], boards[rows]), 1, (self._recurrences,))
+            again = np.where(puzzles[rows] > 0, puzzles[rows], logits[:, 0].argmax(-1) + 1)
             has_changed = (again != boards[rows]).any(-1)
             boards[rows], rows = again, rows[has_changed]
-        return Decoded(boards, (puzzles == 0).sum(-1, dtype=np.int32))
+        return Samples(boards, (puzzles == 0).sum(-1, dtype=np.int32))
 
     def _logits(
-        self, params: Params, shown: Boards, budget: int, depths: tuple[int, ...]
+        self, params: Params, rows: tuple[Boards, Boards | None], budget: int, depths: tuple
     ) -> Float[np.ndarray, "board depth cell value"]:
-        budgets = np.full(_CHUNK, budget, np.int32)
-        return _in_chunks(lambda chunk: self._at_depths(params, chunk, budgets, depths), shown)
+        return chunks.mapped(
+            lambda chunk, _: self._at_depths(params, chunk, budget, depths), rows, _CHUNK
+        )
 
 
-@functools.partial(jax.jit, static_argnums=0)
-@functools.partial(jax.vmap, in_axes=(None, None, 0, 0, 0, 0, 0))
+@jax.jit
 def _commit(
-    rule: str,
-    value: Float[Array, ""],
-    puzzle: Board,
-    board: Board,
-    confidence: Float[Array, " cell"],
-    logits: Float[Array, "cell value"],
-    number: Int32[Array, ""],
-) -> tuple[Board, Float[Array, " cell"]]:
-    """The value is traced, so one compilation serves every setting of a rule."""
-    settings = {"passes": jnp.int32(value), "confidence": value, "nats": value}
-    decoder, values = InPasses(make(rule, RULE, settings), recurrences=1), logits.shape[-1]
-    marks = marks_of(board, values)
-    memory = decoder.start(marks_of(puzzle, values))._replace(confidence=confidence)
-    beliefs = Beliefs(obeying(marks, logits), logits, logits)
-    decision = decoder.decide(marks, memory, beliefs, number)
-    return board_of(decision.marks), decision.memory.confidence
-
-
-def _in_chunks(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
-    """Always the same shapes, so one compilation serves, and no answer depends on its batch."""
-    count = len(arrays[0])
-    chunks = np.minimum(np.arange(-(-count // _CHUNK) * _CHUNK), count - 1).reshape(-1, _CHUNK)
-    parts = [function(*(array[rows] for array in arrays)) for rows in chunks]
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
+    rule: rules.Rule,
+    rows: Int32[Array, " board"],
+    puzzles: Array,
+    boards: Array,
+    confidence: Float[Array, "board cell"],
+    logits: Float[Array, "board cell value"],
+    numbers: Int32[Array, " board"],
+) -> tuple[Array, Float[Array, "board cell"]]:
+    return jax.vmap(functools.partial(rules.commit, rule))(
+        jax.vmap(lambda row, number: jax.random.fold_in(jax.random.key(row), number))(
+            rows, numbers
+        ),
+        jax.nn.softmax(logits),
+        (logits.argmax(-1) + 1).astype(boards.dtype),
+        tokens=boards,
+        is_blank=puzzles == 0,
+        confidence=confidence,
+        number=numbers,
+    )

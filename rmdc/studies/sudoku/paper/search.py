@@ -1,11 +1,11 @@
 """The paper's baselines that learn nothing, as a task with no parameters."""
 
 import functools
-from typing import Any, NoReturn
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import UInt8
-from ml_collections import ConfigDict
 
 from rmdc.boards import controls
 from rmdc.data_gen import families, generate, reading
@@ -16,17 +16,18 @@ from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host, ops
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku.paper.plain_search import Rules
-from rmdc.training.task import Evaluator, Task
+from rmdc.studies.sudoku.paper.settings import SearchSettings
+from rmdc.training.task import Evaluator, Task, configured
 
 Boards = UInt8[np.ndarray, "board cell"]
 
 
-def build(config: ConfigDict) -> Task:
+@configured(SearchSettings)
+def build(config: SearchSettings) -> Task:
+    """Returns a task with no parameters and no steps, which only evaluates."""
     family = families.family(config.family)
     if family.pose is not None:
         raise InputError(f"family must have fixed rules, not {config.family!r}")
-    if config.steps or min(config.size, config.most_nodes) < 1:
-        raise InputError("search has no steps to train, and needs size and most_nodes of 1 or more")
 
     def generated(_: Any) -> Evaluation:
         puzzles = generate.generate(family, config.seed, "test", config.size).puzzles
@@ -39,11 +40,12 @@ def build(config: ConfigDict) -> Task:
         read = reading.read_all(path, rules, colours=colours, solutions=False)
         return lambda _: evaluate(read.boards, read.problem, config.most_nodes)
 
-    def loss(*_: Any) -> NoReturn:
-        raise AssertionError("A run of no steps has no loss.")
-
     return Task(
-        lambda _: ({}, ()), lambda _: (), loss, {"test": generated}, lambda: None, file_evaluator
+        init=lambda key: ({}, ()),
+        batch=lambda step: (),
+        loss=lambda params, carry, batch, key: (jnp.zeros(()), (carry, {})),
+        evaluators={"test": generated},
+        file_evaluator=file_evaluator,
     )
 
 

@@ -1,95 +1,123 @@
 """Joins a network, its objective and the paper's decoders into a task for the trainer."""
 
 import functools
-from collections.abc import Callable
+import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, PRNGKeyArray
-from ml_collections import ConfigDict
+from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
 
 from rmdc.boards import drawing
-from rmdc.boards.denoisers import Params
 from rmdc.data_gen import families
-from rmdc.data_gen.families import Examples
+from rmdc.diffusion import objectives, rules
+from rmdc.diffusion.masked import Corrupted, MaskedDiffusion, Samples
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
 from rmdc.studies.sudoku import data
-from rmdc.studies.sudoku.paper import losses, passes
-from rmdc.studies.sudoku.paper.losses import Lesson
 from rmdc.studies.sudoku.paper.networks import Network
-from rmdc.studies.sudoku.paper.passes import ONE_PASS, Boards, Setting
-from rmdc.studies.sudoku.settings import DataSettings
-from rmdc.training.task import Metrics, Task
+from rmdc.studies.sudoku.paper.passes import Boards, Decoder, Unrolled
+from rmdc.studies.sudoku.paper.settings import AblationSettings
+from rmdc.training.task import Metrics, Params, Task, configured
 
 LOSS_SAMPLE = 256  # Training examples behind `training_loss`.
-_LESSON_STREAM = 2**32 - 2
+_MASK_STREAM = 2**32 - 2
 
 
-def build(config: ConfigDict) -> Task:
+@configured(AblationSettings)
+def build(config: AblationSettings) -> Task:
+    """Returns one row of the paper's Sudoku tables."""
+    family, size = families.family(config.data.family), config.train.batch_size
+    if family.pose is not None:
+        raise InputError(f"data.family must have fixed rules, not {config.data.family!r}")
     sizes = {"validation": config.eval.validation_size, "test": config.eval.size}
-    is_small = families.family(config.data.family).problem.values < 8
-    settings = DataSettings.read(config.data, "data.", config.get("defaults_version", 2))
-    source = data.Data(
-        settings, config.seed, config.train.batch_size, sizes, config.steps, is_small
+    problem, candidates = family.problem, config.decoder.candidates
+    source = data.Data(config.data, config.seed, size, sizes, config.steps, problem.values < 8)
+    network = Network(problem, **config.model.as_dict())
+    is_autoregressive = network.name == "autoregressive"
+    model = MaskedDiffusion(
+        Unrolled(network, network.depth),
+        config.train.part("objective"),
+        corruption=config.train.corruption,
+        supervision=config.train.supervision,
+        scores_all=config.train.all_cells,
+        caps_budget=config.decoder.cap_budget,
     )
-    problem = source.family.problem
-    network = Network(problem, **config.model)
-    _validate(config, source, network)
-    decoder = passes.Decoder(network, config.decoder.recurrences or network.depth)
-    candidates = [passes.setting(text) for text in config.decoder.candidates]
-    curve = [passes.setting(text) for text in config.decoder.curve]
-    loss_of = jax.jit(functools.partial(losses.loss, network))
+    recurrences = config.decoder.recurrences or network.depth
+    decoder = Decoder(model, network, recurrences)
 
     @jax.jit
-    def lesson(examples: Examples, seed: Array, step: Array) -> Lesson:
-        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), _LESSON_STREAM), step)
-        return losses.lesson(key, examples.puzzles, examples.solutions, config.train, network.depth)
+    def corrupted(examples: PyTree, seed: Array, step: Array, progress: Array) -> Corrupted:
+        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), _MASK_STREAM), step)
+        return model.corrupt(key, examples.solutions, prompts=examples.puzzles, progress=progress)
 
-    def batch(step: int) -> Lesson:
-        return lesson(source.batch(step), config.seed, step)
+    def batch(step: int) -> Corrupted:
+        """It is masked already, so that `training_loss` meets the masks that training did."""
+        (progress,) = objectives.progress_at(step, config.steps, 1)
+        return corrupted(source.batch(step), config.seed, step, progress)
+
+    @jax.jit
+    def losses(params: Params, batch: Corrupted) -> dict[str, Array]:
+        scores = model.score(
+            params, batch, {"answers": batch.tokens if is_autoregressive else None}
+        )
+        return {"loss": scores.loss, "masked_loss": scores.cross_entropy}
 
     def loss(
-        params: Params, carry: tuple[()], lesson: Lesson, key: PRNGKeyArray
+        params: Params, carry: tuple[()], batch: Corrupted, key: PRNGKeyArray
     ) -> tuple[Array, tuple[tuple[()], Metrics]]:
-        means = jax.tree.map(lambda each: each.mean(), loss_of(params, lesson))
+        means = {name: each.mean() for name, each in losses(params, batch).items()}
         return means.pop("loss"), (carry, means)
 
-    def solves(boards: Boards, puzzles: Boards) -> Bool[np.ndarray, " board"]:
+    def solves(boards: PyTree, puzzles: Boards) -> Bool[np.ndarray, " board"]:
         return np.asarray(host.check(boards, puzzles, problem=problem))
 
-    def chosen(params: Params) -> Setting:
-        """The candidate that solves most validation puzzles; the first of equals."""
+    def validated(params: Params, candidate: str) -> Bool[np.ndarray, " board"]:
         puzzles = source.held_out("validation").boards
-        if len(candidates) == 1:
-            return candidates[0]
-        return max(
-            candidates,
-            key=lambda each: solves(decoder.decode(params, puzzles, each).boards, puzzles).sum(),
-        )
+        return solves(decoder.decode(params, puzzles, rules.parse(candidate)).tokens, puzzles)
+
+    def validation(params: Params) -> Evaluation:
+        outcomes = {"board_accuracy": validated(jax.device_put(params), candidates[0])}
+        examples = source.held_out("validation").sha256
+        return Evaluation(statistics.of_outcomes(outcomes), examples, outcomes)
 
     def evaluate(split: str, params: Params) -> Evaluation:
-        params, puzzles = jax.device_put(params), source.held_out(split).boards
-        decode = functools.cache(functools.partial(decoder.decode, params, puzzles))
-        best, depths = chosen(params), _depths(network, config.eval.deepest)
-        boards, spent = decode(best)
-        outcomes = {"board_accuracy": solves(boards, puzzles), "mean_passes": spent}
-        if network.name != "autoregressive":
-            outcomes["one_pass_board_accuracy"] = solves(decode(ONE_PASS).boards, puzzles)
+        params, scored = jax.device_put(params), source.held_out(split)
+        puzzles, best = scored.boards, candidates[0]
+        if len(candidates) > 1:  # The first, of equals.
+            best = max(candidates, key=lambda each: validated(params, each).sum())
+
+        @functools.cache
+        def decode(candidate: str) -> Samples:
+            return decoder.decode(params, puzzles, rules.parse(candidate))
+
+        boards: PyTree = decode(best).tokens
+        outcomes: PyTree = {"board_accuracy": solves(boards, puzzles)}
+        outcomes["mean_passes"] = decode(best).passes
+        if not is_autoregressive:
+            outcomes["one_pass_board_accuracy"] = solves(decode("fixed_k=1").tokens, puzzles)
+            depths = _depths(network, config.eval.deepest)
             by_depth = decoder.by_depth(params, puzzles, depths).swapaxes(0, 1)
             for depth, read in zip(depths, by_depth, strict=True):
                 outcomes[f"recurrences_board_accuracy_at_{depth}"] = solves(read, puzzles)
-            for each in curve:
-                outcomes[each.metric("board_accuracy")] = solves(decode(each).boards, puzzles)
-                outcomes[each.metric("passes")] = decode(each).passes
+            for each in config.decoder.curve:
+                (name, number), (filled, passes) = _in_metrics(each), decode(each)
+                outcomes[f"{name}_board_accuracy_at_{number}"] = solves(filled, puzzles)
+                outcomes[f"{name}_passes_at_{number}"] = passes
         metrics = statistics.of_outcomes(outcomes)
-        metrics[f"chose_{best.rule}_{best.whole_value}"] = statistics.mean(np.ones(1))
-        metrics |= _training_losses(functools.partial(loss_of, params), batch, config)
+        metrics["chose_{}_{}".format(*_in_metrics(best))] = statistics.exact(1)
+
+        trained = [losses(params, batch(step + 1)) for step in range(-(-LOSS_SAMPLE // size))]
+        for name, each in jax.tree.map(lambda *parts: np.concatenate(parts), *trained).items():
+            metrics[f"training_{name}"] = statistics.mean(each)
         failures = drawing.failures(puzzles, boards, outcomes["board_accuracy"], problem)
-        scored = source.held_out(split)
         return Evaluation(metrics, scored.sha256, outcomes, failures, origin=scored.origin)
+
+    def forward(params: Params) -> Array:
+        shown = jnp.zeros((1, problem.cells * (1 + is_autoregressive)), jnp.uint8)
+        return network.unroll(params, shown, jnp.ones(1), recurrences)
 
     return Task(
         lambda key: (jax.jit(network.init)(key), ()),
@@ -98,7 +126,17 @@ def build(config: ConfigDict) -> Task:
         evaluators={split: functools.partial(evaluate, split) for split in config.eval.splits},
         train_sha256=source.train_sha256,
         seen=source.seen,
+        validation=validation,
+        forward=forward,
+        evaluations="mean_passes",
     )
+
+
+def _in_metrics(candidate: str) -> tuple[str, int]:
+    """A rule's name, and its passes or else thousandths, so that a report draws it as one curve."""
+    name, _, number = candidate.partition("=")
+    whole = rules.passes_of(rules.parse(candidate)) or round(1000 * float(number or 0))
+    return re.sub(r"\W", "_", name), whole
 
 
 def _depths(network: Network, deepest: int) -> tuple[int, ...]:
@@ -106,27 +144,3 @@ def _depths(network: Network, deepest: int) -> tuple[int, ...]:
     halves = {max(network.depth >> power, 1) for power in range(network.depth.bit_length())}
     doubles = {network.depth << power for power in range(deepest.bit_length()) if network.tied}
     return tuple(sorted(halves | doubles))
-
-
-def _training_losses(
-    loss_of: Callable[[Lesson], Metrics], batch: Callable[[int], Lesson], config: ConfigDict
-) -> dict[str, statistics.Estimate]:
-    steps = range(1, -(-LOSS_SAMPLE // config.train.batch_size) + 1)
-    found = jax.tree.map(lambda *each: np.concatenate(each), *(loss_of(batch(s)) for s in steps))
-    return {f"training_{name}": statistics.mean(each) for name, each in found.items()}
-
-
-def _validate(config: ConfigDict, source: data.Data, network: Network) -> None:
-    losses.validate(config.train, network)
-    if source.family.pose is not None:
-        raise InputError(f"data.family must have fixed rules, not {config.data.family!r}")
-    if not set(config.eval.splits) <= {"validation", "test"}:
-        raise InputError(f"eval.splits may hold validation and test, got {config.eval.splits}")
-    if min(config.eval.size, config.eval.validation_size, len(config.decoder.candidates)) < 1:
-        raise InputError("eval.size, eval.validation_size and decoder.candidates cannot be empty")
-    recurrences = config.decoder.recurrences
-    if recurrences < 0 or (not network.tied and recurrences not in (0, network.depth)):
-        raise InputError(
-            f"decoder.recurrences is 0 for model.depth, which only tied layers can leave; "
-            f"got {recurrences}"
-        )

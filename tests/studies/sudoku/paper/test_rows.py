@@ -1,16 +1,19 @@
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rmdc.boards.denoisers import INGREDIENTS
+from rmdc.boards.denoisers import INGREDIENTS, EquivariantDenoiser
 from rmdc.boards.marks import marks_of
 from rmdc.data_gen import generate
+from rmdc.diffusion import objectives, rules
+from rmdc.diffusion.masked import MaskedDiffusion, fill_in
 from rmdc.errors import InputError
 from rmdc.kernels.problem import sudoku
-from rmdc.studies.sudoku.paper import losses, passes
+from rmdc.studies.sudoku.paper import passes
 from rmdc.studies.sudoku.paper.networks import Network
 from rmdc.training import config as configs
 from rmdc.training import run, sweep
@@ -31,16 +34,11 @@ def examples():
 )
 def test_the_paper_size_has_the_published_parameter_counts(row, published):
     config = configs.load(f"ablations:paper,{row}")
-    network, boards = Network(sudoku(9), **config.model), jnp.zeros((256, 81), jnp.uint8)
-
-    def one_step():
-        params = network.init(KEY)
-        lesson = losses.lesson(KEY, boards, boards, config.train, network.depth)
-        return params, losses.loss(network, params, lesson)["loss"]
-
-    params, loss = jax.eval_shape(one_step)
+    task = tasks.build(configs.overridden(config, {"data.train_size": 0}))
+    params, carry = jax.eval_shape(task.init, KEY)
+    loss, _ = jax.eval_shape(lambda params: task.loss(params, carry, task.batch(1), KEY), params)
     assert sum(leaf.size for leaf in jax.tree.leaves(params)) == pytest.approx(published, rel=0.015)
-    assert loss.shape == (config.train.batch_size,)
+    assert loss.shape == ()
 
 
 @pytest.mark.parametrize(
@@ -59,22 +57,68 @@ def test_the_autoregressive_model_cannot_see_ahead_and_decodes_a_cell_at_a_time(
     for cell in range(16):  # Later cells are still zeros here, but not in the decoder.
         likeliest = predict(np.concatenate([puzzles, boards], -1))[:, cell].argmax(-1) + 1
         boards[:, cell] = np.where(puzzles[:, cell] > 0, puzzles[:, cell], likeliest)
-    decoded = passes.Decoder(network, 2).decode(params, puzzles, passes.ONE_PASS)
-    np.testing.assert_array_equal(decoded.boards, boards)
+    decoder = passes.Decoder(MaskedDiffusion(passes.Unrolled(network, 2)), network, 2)
+    decoded = decoder.decode(params, puzzles, rules.FixedK(1))
+    np.testing.assert_array_equal(decoded.tokens, boards)
 
 
-def test_what_each_lesson_shows_scores_and_weighs(examples):
-    def lesson(**changes):
-        settings = configs.overridden(configs.load("ablations"), changes).train
-        return losses.lesson(KEY, examples.puzzles, examples.solutions, settings, 3)
+def loss_and_logits(*changes):
+    """Of a tiny row on its first batch. Each parameter is drawn from its name, so rows share it."""
+    tiny = {"data.family": "sudoku4", "data.train_size": 0, "data.overlap": "allow"}
+    tiny |= {"model.width": 8, "model.heads": 2, "model.depth": 2}
+    task = tasks.build(configs.overridden(configs.load("ablations"), tiny | dict(changes)))
 
-    direct = lesson(**{"train.objective": "direct", "train.supervision": "last"})
-    np.testing.assert_array_equal(direct.boards, examples.puzzles)
-    np.testing.assert_array_equal(direct.is_scored, examples.puzzles == 0)
-    np.testing.assert_allclose(direct.weights[0], [0, 0, 1])
-    rebuilt = lesson(**{"train.all_cells": True})
-    assert rebuilt.is_scored.all()
-    np.testing.assert_allclose(rebuilt.weights[0], np.array([1, 2, 3]) / 6, rtol=1e-6)
+    def drawn(path, leaf):
+        rng = np.random.default_rng(list(jax.tree_util.keystr(path).encode()))
+        return rng.normal(0, 0.5, leaf.shape).astype(np.float32)
+
+    params = jax.tree.map_with_path(drawn, jax.eval_shape(task.init, KEY)[0])
+    return task.loss(params, (), task.batch(1), KEY)[0], jax.jit(task.forward)(params)[-1]
+
+
+plain = functools.cache(lambda name: loss_and_logits(("model.name", name)))
+
+
+@pytest.mark.parametrize("name", ["transformer", "equivariant"])
+@pytest.mark.parametrize(
+    "switch",
+    [
+        ("model.tied", False),
+        ("model.injection", False),
+        ("model.step_embedding", False),
+        ("model.budget_embedding", True),
+    ],
+    ids=str,
+)
+def test_each_switch_of_the_network_changes_its_output(name, switch):
+    loss, logits = loss_and_logits(("model.name", name), switch)
+    assert abs(logits - plain(name)[1]).max() > 1e-3 and abs(loss - plain(name)[0]) > 1e-4
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        ("train.objective", "mdlm"),
+        ("train.supervision", "last"),
+        ("train.all_cells", True),
+        ("train.corruption", "exact"),
+    ],
+    ids=str,
+)
+def test_each_switch_of_the_training_changes_the_loss(switch):
+    assert abs(loss_and_logits(switch)[0] - plain("transformer")[0]) > 1e-4
+
+
+@pytest.mark.parametrize("rule", ["remasking=3", "entropy_budget=2"])
+def test_the_decoder_is_the_greedy_sampler_and_the_budget_reaches_the_network(examples, rule):
+    network = dataclasses.replace(TINY, budget_embedding=True)
+    params, made = jax.jit(network.init)(KEY), rules.parse(rule)
+    params["budgets"] *= 100
+    model = MaskedDiffusion(passes.Unrolled(network, 2), objectives.AnyBudget(8))
+    decoded = passes.Decoder(model, network, 2).decode(params, examples.puzzles, made)
+    for budget in (rules.passes_of(made) or 8, 1):
+        drawn = fill_in(KEY, model.denoiser(params, budget), examples.puzzles, made, greedy=True)
+        assert np.array_equal(decoded.tokens, drawn.tokens) == (budget > 1)
 
 
 def test_each_ingredient_changes_the_block(examples):
@@ -120,11 +164,11 @@ def test_a_row_learns_and_chooses_its_decoder_on_validation_puzzles(tmp_path):
     ("changes", "message"),
     [
         ({"decoder.candidates": ("fixed_k=0",)}, "RULE=VALUE"),
-        ({"decoder.curve": ("best=1",)}, "RULE=VALUE"),
-        ({"train.supervision": "all"}, "train.supervision is one of"),
+        ({"decoder.curve": ("best=1",)}, "not a commit rule"),
+        ({"train.supervision": "all"}, "train.supervision must be one of"),
         ({"model.tied": False, "decoder.recurrences": 16}, "only tied layers"),
     ],
 )
 def test_a_bad_setting_is_refused_before_training(changes, message):
     with pytest.raises(InputError, match=message):
-        tasks.build(configs.overridden(configs.load("ablations"), changes))
+        configs.check(configs.overridden(configs.load("ablations"), changes))
