@@ -126,7 +126,7 @@ class _MoleculeData(_Data):
     column: str = option("", "The column of SMILES in a table, if its heading does not say.")
     atoms: tuple[str, ...] = setting(QM9_ATOMS, "The kinds of heavy atom, with their charges.")
     slots: int = setting(9, "The most heavy atoms in a molecule.", least=2, most=MAX_SLOTS)
-    skip_unfit: bool = setting(False, "Whether to leave out rows that the tokens cannot hold.")
+    skip_unfit: bool = setting(False, "Whether to leave out empty, unparsable and unfit rows.")
 
 
 class _MoleculeModel(_Model):

@@ -90,3 +90,10 @@ def test_a_short_training_draws_whole_molecules(config_on, tmp_path):
 def test_too_few_molecules_are_refused_before_training(config_on):
     with pytest.raises(InputError, match="only 1 molecules"):
         task.build(config_on(["CC"])).train_sha256()
+
+
+def test_a_setting_names_the_column_of_smiles(config_on):
+    expected = task.build(config_on(CHAINS)).train_sha256()
+    table = ["Drug_ID\tDrug", *(f'"d{i}"\t"{each}"' for i, each in enumerate(CHAINS))]
+    assert task.build(config_on(table, {"data.column": "Drug"})).train_sha256() == expected
+    assert "column" not in config_on(CHAINS).data
