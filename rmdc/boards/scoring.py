@@ -42,7 +42,7 @@ class Grades(NamedTuple):
     def with_seen(self, fingerprints: np.ndarray) -> "Grades":
         """Marks the puzzles that weights with these stored fingerprints were trained on."""
         views = canonical.views(self.given.puzzles, self.given.problem)
-        return self._replace(is_seen=np.isin(views, fingerprints).any(-1))
+        return self._replace(is_seen=np.asarray(np.isin(views, fingerprints).any(-1)))
 
 
 def graded(given: Predictions) -> Grades:
