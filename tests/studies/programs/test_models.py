@@ -11,6 +11,7 @@ from rmdc.studies.programs.models import Given
 from rmdc.studies.programs.settings import ModelSettings
 from rmdc.training import task as tasks
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 TINY = ModelSettings(width=8, recurrent_layers=1, scorer_width=4, pair_width=4, blocks=1)
 RNG = np.random.default_rng(0)
 MOTIFS = np.array([0, 5, 4, 4, 5, 4, PAD, PAD])

@@ -14,6 +14,7 @@ from rmdc.studies.programs.settings import ProgramSettings
 from rmdc.training import config as configs
 from rmdc.training import run, sweep, task, weights
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 TINY = {
     "steps": 200,
     "optimiser.name": "adamw",

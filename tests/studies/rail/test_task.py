@@ -17,6 +17,7 @@ from rmdc.studies.rail.settings import SELECTOR_LOSSES, RailSettings
 from rmdc.training import config as configs
 from rmdc.training import run, weights
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 TINY = {
     "steps": 150,
     "log_every": 10,
@@ -34,15 +35,6 @@ TINY = {
 
 def tiny(variant="treatment", **changes):
     return configs.overridden(rail.get_config(variant), TINY | changes)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_compilation():
-    """Compiling takes far longer here than running."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from rmdc.studies.ruler.settings import TEACHERS, AdaptationSettings, RulerSetti
 from rmdc.training import config as configs
 from rmdc.training import run, sweep, weights
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 TINY = {
     "steps": 250,
     "optimiser.learning_rate": 0.02,
