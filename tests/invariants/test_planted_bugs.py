@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rmdc import invariants, studies
-from rmdc.boards.denoisers import Denoiser
+from rmdc.boards import denoisers
 from rmdc.boards.marks import Beliefs
 from rmdc.cli.main import main
 from rmdc.data_gen import addition, graph_families, reading, splits, text
@@ -42,10 +42,6 @@ def without(name):
     return lambda sound: lambda *args, **named: sound(*args, **named | {name: False})
 
 
-def rolled_logits(beliefs):
-    return beliefs._replace(logits=jnp.roll(beliefs.logits, 1, -1))
-
-
 def by_position(sound):
     return lambda grids: sound(grids) + grids[..., 0].astype(jnp.uint32)
 
@@ -60,7 +56,13 @@ def case(check, owner, name, fault, message):
 
 BUGS = [
     case("board_decoders", Beliefs, "board", after(lambda board: board - 1), "emitted the mask"),
-    case("board_decoders", Denoiser, "_beliefs", after(rolled_logits), "changed a clue"),
+    case(
+        "board_decoders",
+        denoisers,
+        "obeying",
+        after(lambda x: jnp.roll(x, 1, -1)),
+        "changed a clue",
+    ),
     case(
         "pass_decoders",
         passes.Decoder,
@@ -139,12 +141,14 @@ BUGS = [
 ]
 
 
+@pytest.mark.slow
 def test_every_check_passes_and_has_a_planted_bug(capsys):
     assert main(["audit"]) == 0
     assert capsys.readouterr().out == "".join(f"ok     {c.__doc__}\n" for c in CHECKS.values())
     assert {bug.values[0] for bug in BUGS} == set(CHECKS)
 
 
+@pytest.mark.slow  # Without the test above, each case compiles what its check runs.
 @pytest.mark.parametrize(("check", "owner", "name", "fault", "message"), BUGS)
 def test_a_check_finds_its_bug(monkeypatch, check, owner, name, fault, message):
     monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
