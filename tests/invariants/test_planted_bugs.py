@@ -21,7 +21,7 @@ from rmdc.extras import require
 from rmdc.kernels import host, ops
 from rmdc.nets.equivariant import Equivariant
 from rmdc.studies.programs import arrays, scoring
-from rmdc.studies.rail import scores as rail_scores
+from rmdc.studies.rail import evaluation as rail_evaluation
 from rmdc.studies.sudoku.paper import passes
 from rmdc.training import weights
 
@@ -133,7 +133,7 @@ BUGS = [
     ),
     case(
         "causal_gates",
-        rail_scores,
+        rail_evaluation,
         "causal_gates",
         before(lambda logits, _: (logits, logits.argmax(-1))),
         "it gave",

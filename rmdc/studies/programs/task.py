@@ -3,7 +3,7 @@
 from jaxtyping import Array, PRNGKeyArray
 
 from rmdc.evidence.hashes import json_sha256
-from rmdc.studies.programs import models, objective
+from rmdc.studies.programs import models
 from rmdc.studies.programs.data import Data
 from rmdc.studies.programs.harness import Harness
 from rmdc.studies.programs.settings import ProgramSettings
@@ -23,7 +23,7 @@ def build(settings: ProgramSettings) -> Task:
     def loss(
         params: Params, carry: tuple, batch: dict, key: PRNGKeyArray
     ) -> tuple[Array, tuple[tuple, Metrics]]:
-        total, metrics = objective.loss(model, settings.train, params, batch, key)
+        total, metrics = models.loss(model, settings.train, params, batch, key)
         return total, (carry, metrics)
 
     def train_sha256() -> str:

@@ -15,8 +15,8 @@ from rmdc.evidence.report import Evaluation
 from rmdc.studies.rail import evaluation
 from rmdc.studies.rail import registry as registries
 from rmdc.studies.rail.boundary import ParsedWorld, System
+from rmdc.studies.rail.evaluation import Scores, entropy_bits
 from rmdc.studies.rail.registry import Registry
-from rmdc.studies.rail.scores import Scores, entropy_bits
 
 # How many of a schedule's fields count. A structure is a program without the values that it writes.
 _LEVELS = {"skeleton": 1, "structure": 5, "program": 6}

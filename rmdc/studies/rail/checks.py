@@ -9,7 +9,7 @@ from rmdc.data_gen import SPLITS
 from rmdc.data_gen.rail import rectangles
 from rmdc.data_gen.rail.algebra import Sizes
 from rmdc.invariants import cases
-from rmdc.studies.rail import scores
+from rmdc.studies.rail import evaluation
 from rmdc.studies.rail.settings import SizeSettings
 
 
@@ -28,7 +28,7 @@ def causal_gates() -> Iterator[str]:
     """A model that ignores the world scores 0 on strict pairs of worlds; the oracle scores 1."""
     answers, logits = np.arange(4), 2 * np.eye(4)
     passed = [
-        scores.causal_gates(each, answers)["strict_world"]
+        evaluation.causal_gates(each, answers)["strict_world"]
         for each in (logits[[0, 1, 0, 1]], logits)
     ]
     yield from cases.differences([each.mean() for each in passed], [0, 1])

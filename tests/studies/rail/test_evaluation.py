@@ -7,8 +7,8 @@ from rmdc.data_gen.rail import rectangles
 from rmdc.data_gen.rail.algebra import Op, Schedule, Sizes
 from rmdc.data_gen.rail.rectangles import take
 from rmdc.studies.rail import audit, boundary, evaluation
+from rmdc.studies.rail.evaluation import causal_gates
 from rmdc.studies.rail.registry import Registry
-from rmdc.studies.rail.scores import causal_gates
 
 SIZES = Sizes(**rail.get_config().sizes)
 EXACT = audit.exact_system(SIZES)

@@ -24,13 +24,13 @@ FILE holds graphs as JSON, or is a .py or .rb file, or is - for standard input.
   rmdc graph show fib.py --format=bill | rmdc graph route - --workdir=runs/dit > fib.json
 """
 
-import difflib
 import importlib
 
 from absl import flags
 
 from rmdc.data_gen.programs.graph import LANGUAGES, MOST_NODES
 from rmdc.errors import InputError
+from rmdc.settings import hint
 
 TAKES_UNKNOWN_FLAGS = True  # So that a negative number can be an argument.
 # Each action's module, what it takes (with ... for several), and its flags beside --output.
@@ -84,9 +84,8 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     args = [arg for arg in args if arg != "--"]
     see_help = "See `rmdc graph --help`."
     if unknown := [arg.partition("=")[0] for arg in args if arg.startswith("--")]:
-        close = difflib.get_close_matches(unknown[0][2:], list(flag_values), n=1, cutoff=0.7)
-        hint = f" Did you mean --{close[0]}?" if close else ""
-        raise InputError(f"graph has no flag {unknown[0]}.{hint} {see_help}")
+        meant = hint(unknown[0][2:], list(flag_values), "--")
+        raise InputError(f"graph has no flag {unknown[0]}.{meant} {see_help}")
     if not args or args[0] not in _ACTIONS:
         raise InputError(f"graph takes one of {', '.join(_ACTIONS)}. {see_help}")
     action, *rest = args

@@ -20,7 +20,7 @@ from rmdc.errors import InputError
 from rmdc.evidence.documents import to_json
 from rmdc.evidence.tables import printable
 from rmdc.progress import progress
-from rmdc.studies.programs import arrays
+from rmdc.studies.programs import arrays, scoring
 
 _NAMED = 20  # Skips of each reason that standard error names.
 _log = logging.getLogger(__name__)
@@ -126,5 +126,4 @@ def _summary(graphs: Sequence[Graph]) -> dict[str, Any]:
 
 def _previous_node_f1(graph: Graph) -> float:
     motifs, edges, _ = arrays.to_arrays([graph], len(graph))
-    hits = ((arrays.previous_node(motifs) == edges) & (edges > 0)).sum()
-    return float(2 * hits / (len(graph) - 1 + len(graph.edges)))
+    return float(scoring.typed_f1(arrays.previous_node(motifs), edges)[0])
