@@ -135,10 +135,12 @@ def train(
 def _starting_from(start: weights.Weights, task: Task, config: ConfigDict) -> Task:
     def init(key: Any) -> tuple[Params, PyTree]:
         params, carry = task.init(key)
+        theirs, ours = start.config.get("model", {}), configs.plain(config).get("model", {})
+        changes = fields.described(fields.differences({"model": theirs}, {"model": ours}))
         if misfit := weights.misfit(start.params, params):
-            theirs, ours = start.config.get("model", {}), configs.plain(config).get("model", {})
-            changes = fields.described(fields.differences({"model": theirs}, {"model": ours}))
             raise InputError(f"{config.start_from} is another model: {changes or misfit}")
+        if changes:
+            _log.warning("%s fits, but was trained with %s.", config.start_from, changes)
         return start.params, carry
 
     return dataclasses.replace(task, init=init)

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
-from rmdc.data_gen import families, generate, problems, trajectories
+from rmdc.data_gen import canonical, families, generate, problems, trajectories
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
 from rmdc.data_gen.trajectories import Trajectories
 from rmdc.errors import InputError
+from rmdc.evidence.report import Origin
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler import induction
 from rmdc.studies.ruler.search import Boards
@@ -85,6 +86,11 @@ class Puzzles:
             with jax.ensure_compile_time_eval():  # A loss may be the first to ask.
                 return induction.induced(self.train_set.solutions, problem.values)
         return self.named(rule, "data.rule")
+
+    def origin(self, examples: Examples, file: str = "") -> Origin:
+        """Returns what a report needs to say whether these puzzles were trained on."""
+        views = canonical.views(examples.puzzles, self.problem)
+        return Origin(file or "generated", views, is_split_off=not file and self._family.holds_out)
 
     def named(self, name: str, field: str) -> Problem:
         """Another rule for the same boards."""

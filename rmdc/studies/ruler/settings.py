@@ -163,6 +163,7 @@ class StudentEval(Settings):
         ("test",), "The splits that are scored.", choices=("validation", "test")
     )
     cost: bool = option(True, "Whether the network's evaluations are reported.", former=False)
+    hand_rule: bool = option(True, "Whether singles decode them too, as a control.", former=False)
 
 
 class StudentOptimiser(OptimiserSettings):

@@ -1,7 +1,6 @@
 """Joins trajectories, GRAM, its loss and the evaluators into a task for the trainer."""
 
 import functools
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
+from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.studies.ruler import data, induction, pool
 from rmdc.studies.ruler.evaluation import RulerEvaluator
 from rmdc.studies.ruler.inference import Ruler
@@ -28,8 +28,6 @@ _EVALUATORS = {
     "consumers": ("validation", RulerEvaluator.consumers),
     "adaptation": ("test", RulerEvaluator.adaptation),
 }
-_MAX_GUESSES = 1_000_000  # To show that a puzzle in a user's file has one solution.
-_log = logging.getLogger(__name__)
 
 
 @configured(RulerSettings)
@@ -50,7 +48,8 @@ def build(settings: RulerSettings) -> Task:
     def evaluate(name: str, params: Params) -> Evaluation:
         puzzles, measure = _EVALUATORS[name]
         examples = source.held_out(puzzles, settings.eval.size)
-        return measure(evaluator(examples, settings.eval.searched, params))
+        found = measure(evaluator(examples, settings.eval.searched, params))
+        return found._replace(origin=source.origin(examples))
 
     def validation(params: Params) -> Evaluation:
         count = min(settings.eval.size, data.VALIDATION_SIZE)
@@ -59,7 +58,8 @@ def build(settings: RulerSettings) -> Task:
 
     def file_evaluator(path: str, **rules: Any) -> Evaluator:
         examples = _read(path, source, rules)
-        return lambda params: evaluator(examples, None, params).overall()
+        origin = source.origin(examples, path)
+        return lambda params: evaluator(examples, None, params).overall()._replace(origin=origin)
 
     def forward(params: Params) -> Transition:
         one = pool.empty(network, 1)
@@ -73,6 +73,7 @@ def build(settings: RulerSettings) -> Task:
         evaluators={name: functools.partial(evaluate, name) for name in settings.eval.parts},
         train_sha256=lambda: source.train_set.sha256,
         file_evaluator=file_evaluator,
+        seen=lambda: canonical.fingerprints(source.train_set.puzzles, source.problem),
         validation=validation,
         forward=forward,
         evaluations="mean_transitions",
@@ -99,12 +100,12 @@ def _read(path: str, source: data.Data, rules: Mapping[str, Any]) -> Examples:
     if named is not None and not np.array_equal(induction.rivals(named), induction.rivals(problem)):
         raise InputError("a ruler is scored by the rules of its data.family, and these differ")
     batch = reading.read_all(path, problem, solutions=False)
-    solved = host.solve(batch.boards, problem=problem, budget=_MAX_GUESSES)
+    solved = host.solve(batch.boards, problem=problem, budget=MAX_GUESSES)
     faults = {
         "has no blank": batch.boards.all(-1),
         "has no solution": solved.count == 0,
         "has several solutions": solved.count > 1,
-        f"is undecided after {_MAX_GUESSES:,} guesses": solved.count < 0,
+        f"is undecided after {MAX_GUESSES:,} guesses": solved.count < 0,
     }
     for fault, is_faulty in faults.items():
         if is_faulty.any():
@@ -112,8 +113,4 @@ def _read(path: str, source: data.Data, rules: Mapping[str, Any]) -> Examples:
                 f"{path}, line {batch.lines[is_faulty.argmax()]}: the puzzle {fault} "
                 f"({is_faulty.sum():,} such in all). The probe needs one solution to find."
             )
-    trained = source.train_set.puzzles
-    seen = canonical.overlap(batch.boards, [(trained, np.arange(1, len(trained) + 1))], problem)
-    if count := np.count_nonzero(seen.lines):
-        _log.warning("%d of the %d puzzles in %s were trained on.", count, len(batch.boards), path)
     return Examples(batch.boards, solved.solution)

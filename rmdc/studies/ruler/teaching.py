@@ -13,9 +13,10 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int32, PRNGKeyArray, PyTree, UInt8
 
-from rmdc.boards import decoding, denoisers
+from rmdc.boards import controls, decoding, denoisers
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import marks_of, select
+from rmdc.data_gen import canonical
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
@@ -107,7 +108,7 @@ def build(settings: StudentSettings) -> Task:
     def decoder() -> decoding.BatchDecoder:
         return decoding.BatchDecoder(denoiser, settings.decoder, source.known)
 
-    def evaluate(split: str, count: int, params: Params) -> Evaluation:
+    def evaluate(split: str, count: int, has_control: bool, params: Params) -> Evaluation:
         """The decoder halts by the known rule. The true one judges."""
         examples = posed(split, count, 0)
         boards, _, spent = decoder()(params, examples.puzzles, source.known.groups)
@@ -120,7 +121,14 @@ def build(settings: StudentSettings) -> Task:
         }
         if settings.eval.cost:
             metrics["mean_evaluations"] = statistics.mean(spent)
-        return Evaluation(metrics, examples.sha256, {"board_accuracy": solved})
+        outcomes = {}
+        if has_control:
+            boards, _, spent = controls.hand_rule(examples.puzzles, source.known, settings.decoder)
+            by_hand = host.check(boards, examples.puzzles, problem=problem)
+            outcomes = {"hand_rule_board_accuracy": by_hand, "hand_rule_mean_evaluations": spent}
+        metrics |= statistics.of_outcomes(outcomes)
+        outcomes["board_accuracy"] = solved
+        return Evaluation(metrics, examples.sha256, outcomes, origin=source.origin(examples))
 
     def train_sha256() -> str:
         """Hashes the puzzles and the ruler, since its labels' last bits depend on the hardware."""
@@ -138,9 +146,17 @@ def build(settings: StudentSettings) -> Task:
         init,
         batch,
         loss,
-        evaluators={split: functools.partial(evaluate, split, count) for split in splits},
+        evaluators={
+            split: functools.partial(evaluate, split, count, settings.eval.hand_rule)
+            for split in splits
+        },
         train_sha256=train_sha256,
-        validation=functools.partial(evaluate, "validation", min(count, data.VALIDATION_SIZE)),
+        seen=lambda: canonical.fingerprints(
+            posed("train", settings.data.lessons, 1).puzzles, problem
+        ),
+        validation=functools.partial(
+            evaluate, "validation", min(count, data.VALIDATION_SIZE), False
+        ),
         forward=forward,
         evaluations="mean_evaluations",
     )
