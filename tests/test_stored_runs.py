@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.training import weights
+from rmdc.training import sweep, weights
 
 ARCHIVE = Path(__file__).parent / "stored" / "version-1.tar.xz"
 RUNS = (
@@ -103,6 +103,12 @@ def test_a_stored_ledger_keeps_its_verdict_and_takes_another(commands, capsys):
     assert main(["audit", "sweep", "--noreplay"]) == 0
     assert main(["compare", "sweep"]) == 0
     assert main(["report", "sweep"]) == 0
+
+
+def test_a_stored_sweep_is_finished_with_the_defaults_that_it_began_with(commands):
+    spec = commands["sweep"][0].removeprefix("--config=")
+    continued = sweep.continued(sweep.load(spec), Path("sweep"))
+    assert {config.defaults_version for arm in continued.values() for config in arm} == {1}
 
 
 def test_stored_program_graphs_open(commands, capsys):

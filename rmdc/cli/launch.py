@@ -63,6 +63,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
                 raise InputError(f"--{name} goes with --on={place}")
     arms, root = sweep.load(options.config, overrides), workdir.at(options.workdir).root
     if not options.status:
+        arms = sweep.continued(arms, root)
         _check(arms, root)
     if options.on == "tpu":  # The folder is the workers', so it is not resolved here.
         return _on_tpu(sweep_jobs.of(arms, Path(options.workdir)), options)

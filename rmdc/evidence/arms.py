@@ -107,7 +107,7 @@ def _setting(run: Run) -> dict:
     """Training data may follow from the seed, but the examples that are scored may not."""
     scored = {name: run.report["data_sha256"][name] for name in run.report["metrics"]}
     counted = {"parameters": run.costs.get("parameters"), "data_sha256": scored}
-    return run.config | {"seed": None} | counted
+    return run.config | {"seed": None, "defaults_version": run.defaults_version} | counted
 
 
 def gathered(paths: Sequence[Path]) -> tuple[list[Arm], list[Path]]:

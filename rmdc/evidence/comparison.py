@@ -260,7 +260,8 @@ def _differences(arms: Sequence[Arm], base: Arm) -> Table:
     def setting(arm: Arm) -> dict:
         first = arm.runs[0]
         hashes = {name: sha and sha[:12] for name, sha in first.report["data_sha256"].items()}
-        return first.config | {"seed": [run.seed for run in arm.runs], "data_sha256": hashes}
+        own = {"seed": [run.seed for run in arm.runs], "defaults_version": first.defaults_version}
+        return first.config | own | {"data_sha256": hashes}
 
     standard = setting(base)
     rows = [

@@ -14,6 +14,7 @@ from rmdc.evidence.conditions import Condition
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
 from rmdc.evidence.runs import Run
+from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
 
 FIRST_METHOD = "paired-t-gaffke"  # That of the entries which name none.
 # For each run's folder, the hashes that its report will have.
@@ -26,6 +27,7 @@ class Planned(NamedTuple):
     arm: str
     folder: str  # Under the sweep's.
     config: dict[str, Any]
+    defaults_version: int = DEFAULTS_VERSION
 
 
 @dataclasses.dataclass(frozen=True)
@@ -254,6 +256,8 @@ def _objections(run: Run, planned: Mapping[str, Any], registered: str) -> Iterat
     if json_sha256(run.config) != planned["config_sha256"]:
         changes = fields.described(fields.differences(run.config, planned["config"]))
         yield f"{run.folder} has another config than was registered: {changes}"
+    if run.defaults_version != (version := planned.get(VERSION_FIELD, 1)):
+        yield f"{run.folder} ran with other defaults than those registered, of version {version}"
     for name, expected in planned["data_sha256"].items():
         if run.report["data_sha256"].get(name) != expected:
             yield f"{run.folder} has other {name} data than was registered"

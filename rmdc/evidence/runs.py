@@ -11,6 +11,7 @@ from typing import Any
 from rmdc.errors import InputError
 from rmdc.evidence import custody, documents, fields, outcomes, report
 from rmdc.evidence.hashes import file_sha256
+from rmdc.settings import VERSION_FIELD
 
 CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
 WEIGHTS = "weights.safetensors"
@@ -50,6 +51,11 @@ class Run:
     @property
     def config(self) -> dict[str, Any]:
         return self.report["config"]
+
+    @property
+    def defaults_version(self) -> int:
+        """The version of the defaults for the fields that the config lacks."""
+        return self.report.get(VERSION_FIELD, 1)
 
     @property
     def seed(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
-from rmdc.evidence import arms, gates, ledger, runs, verdicts
+from rmdc.evidence import arms, gates, ledger, protection, runs, verdicts
 from rmdc.evidence.gates import Gate
 from rmdc.evidence.verdicts import Standing
 from rmdc.training import config as configs
@@ -51,7 +51,9 @@ def register(
       overrides: Config fields that are replaced in every arm.
       names: The gates to register. By default, all that the file defines.
     """
-    sweep, definitions = sweeps.load(spec, overrides), _definitions(spec)
+    protection.require_unsealed(Path(root))
+    sweep = sweeps.continued(sweeps.load(spec, overrides), Path(root))
+    definitions = _definitions(spec)
     chosen = _defined(spec, _chosen(definitions, names, spec), definitions, sweep)
     with ledger.locked(Path(root)) as book:
         new = [gate for gate in chosen if gates.registration(book, gate) is None]
@@ -134,7 +136,7 @@ def _defined(
     spec: str, names: Collection[str], definitions: Mapping[str, object], sweep: sweeps.Sweep
 ) -> list[Gate]:
     plan = [
-        gates.Planned(arm, _folder(arm, config), configs.plain(config))
+        gates.Planned(arm, _folder(arm, config), **configs.as_document(config))
         for arm, members in sweep.items()
         for config in members
     ]

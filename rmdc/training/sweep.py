@@ -1,5 +1,6 @@
 """A sweep: the arms and seeds that a config file's `get_sweep()` gives. This needs no JAX."""
 
+import contextlib
 import itertools
 import math
 import urllib.parse
@@ -12,8 +13,10 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
-from rmdc.evidence import fields
+from rmdc.evidence import fields, ledger
+from rmdc.settings import VERSION_FIELD
 from rmdc.training import config as configs
+from rmdc.training import workdir
 
 Sweep = dict[str, list[ConfigDict]]  # Each arm's configs, one for each seed.
 SOLE_ARM = "base"  # The arm of a file that defines no sweep.
@@ -46,6 +49,22 @@ def load(spec: str, overrides: Mapping[str, str] = MappingProxyType({})) -> Swee
         }
     except InputError as error:
         raise InputError(f"{spec}: {error}") from None
+
+
+def continued(sweep: Sweep, root: Path) -> Sweep:
+    """Gives a sweep that was registered or begun in `root` the defaults that it had then."""
+    registered = [run for entry in ledger.Ledger(root).entries for run in entry.get("runs", ())]
+    folders = (folder(root, arm, config.seed) for arm, each in sweep.items() for config in each)
+    begun, first = (workdir.begun(workdir.Workdir(each)) for each in folders), None
+    with contextlib.suppress(InputError):  # The run's own status says what is wrong with it.
+        first = next(filter(None, itertools.chain(registered, begun)), None)
+    if first is None:
+        return sweep
+    version = first.get(VERSION_FIELD, 1)
+    return {
+        arm: [c if VERSION_FIELD in c else configs.with_version(c, version) for c in each]
+        for arm, each in sweep.items()
+    }
 
 
 def folder(root: Path, arm: str, seed: int) -> Path:

@@ -34,6 +34,7 @@ def write(folder, settings, solved, data="d" * 64, failures=(), **others):
     started = datetime.datetime.now(datetime.UTC).isoformat()
     report = dict(
         format_version=1,
+        defaults_version=2,
         weights_sha256="0" * 64,
         parameters=1234,
         config=settings,
