@@ -343,7 +343,7 @@ class MaskedDiffusion:
         keywords = self._keywords(len(tokens), 1, inputs, is_training=False)
         return self.network.init(key, tokens, **keywords).get("params", {})
 
-    @functools.partial(jax.jit, static_argnames="greedy")
+    @jax.jit
     def _sample(
         self,
         params: PyTree,
@@ -411,11 +411,11 @@ def fill_in(
         draw_key, rule_key = jax.random.split(jax.random.fold_in(key, number))
         logits = denoise(tokens)
         probabilities = jax.nn.softmax(logits)
-        proposed = logits.argmax(-1) if greedy else _drawn(draw_key, probabilities)
+        proposed = jnp.where(greedy, logits.argmax(-1), _drawn(draw_key, probabilities))
         proposed = proposed.astype(tokens.dtype) + 1
         probabilities = jnp.nan_to_num(probabilities)  # A diverged network must not stall the loop.
         # Rounding decides between equal positions, and so stored samples depend on how XLA fuses
-        # the rule. This `cond` keeps it apart from the network.
+        # this function. They need this `cond`, and a `greedy` that is traced.
         after, confidence = jax.lax.cond(
             number < length + SPARE_PASSES,
             lambda: jax.vmap(functools.partial(rules.commit, rule))(
