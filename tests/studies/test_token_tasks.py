@@ -129,4 +129,8 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
 
     flags = re.findall(r"--config\.(\S+)=(\S+)", page.replace("mine:", "manuals_parts:"))
     task = built("text", dict(flags))
-    assert len(flags) == 4 and np.isfinite(task.loss(task.init(KEY)[0], (), task.batch(1), KEY)[0])
+    params, carry = task.init(KEY)
+    assert len(flags) == 4 and np.isfinite(jax.jit(task.loss)(params, carry, task.batch(1), KEY)[0])
+    metrics = task.evaluators["test"](params).metrics
+    assert metrics["manuals_parts_LeftToRight_passes_at_2"].value == 6
+    assert metrics["chose_manuals_parts_LeftToRight"].value == 0  # It takes too many passes.

@@ -141,7 +141,9 @@ def _evaluate(
                 outcomes[f"{name}_passes_at_{passes}"] = np.asarray(spent)
 
     def validated(rule: str) -> float:
-        windows, _ = samples("validation", rule, config.decoder.passes)
+        windows, spent = samples("validation", rule, config.decoder.passes)
+        if rule not in RULES and spent.mean() > config.decoder.passes:
+            return np.inf  # More passes would be an unfair advantage.
         return judges["validation"].bits(np.asarray(windows)).mean()
 
     chosen = min(names, key=validated)
