@@ -95,6 +95,31 @@ def module_at(file: Path) -> ModuleType:
     return module
 
 
+@contextlib.contextmanager
+def blamed(part: Any, method: str = "", advice: str = "") -> Iterator[None]:
+    """Turns an error in a user's part into an `InputError` that gives the file and the line.
+
+    Args:
+      part: A class, an instance of one, or a function. An error in one of rmdc's own is left alone.
+      method: The method of it that is called.
+      advice: A sentence to end the message with.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        owner = part if hasattr(part, "__qualname__") else type(part)
+        if owner.__module__.partition(".")[0] == "rmdc":
+            raise
+        file = getattr(sys.modules.get(owner.__module__), "__file__", None)
+        place = f" ({Path(file).name}{place_of(error, Path(file))})" if file else ""
+        name = ".".join(filter(None, (owner.__name__, method)))
+        reason = str(error).partition("\n")[0].rstrip(".")
+        message = f"{name}{place} raised {type(error).__name__}: {reason}. {advice}"
+        raise InputError(message.strip()) from error
+
+
 def place_of(error: Exception, file: Path) -> str:
     """Returns ", line N" for the last line of `file` that led to the error, or ""."""
     frames = traceback.extract_tb(error.__traceback__)

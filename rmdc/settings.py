@@ -12,12 +12,14 @@ the name go to the part, so a user's part can have fields of its own. Importing 
 ['train.batch_size must be at least 1, got 0']
 """
 
+import contextlib
 import dataclasses
 import difflib
 import inspect
 import math
 import numbers
 import pkgutil
+import sys
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Self
@@ -29,6 +31,8 @@ from rmdc.errors import InputError
 # its config is read with the defaults of that version.
 DEFAULTS_VERSION = 2
 VERSION_FIELD = "defaults_version"
+# The key under which a section is told of the parts that its neighbours name, for `set_in`.
+_GUESTS = "_parts named elsewhere"
 
 _TYPES: dict[Any, tuple[Any, str]] = {
     bool: (numbers.Integral, "true or false"),
@@ -51,6 +55,7 @@ class Kind:
         the name may come from a stranger's weights.
       contract: What `accepts` asks for, to finish the sentence "It must be ...".
       supplied: The parameters that rmdc gives such a part, which are not settings.
+      methods: The methods that such a part usually has, so that an error can name a missing one.
     """
 
     noun: str
@@ -58,25 +63,42 @@ class Kind:
     accepts: Callable[[Any], bool]
     contract: str
     supplied: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
 
 
-def resolve(name: str, kind: Kind) -> Callable[..., Any]:
-    """Returns the built-in part with this name, or a user's once it is known to be of this kind."""
-    if name in kind.built_in:
-        part = kind.built_in[name]
-        return pkgutil.resolve_name(part) if isinstance(part, str) else part
-    if ":" not in name:
-        names = ", ".join(kind.built_in)
-        raise InputError(f"{name!r} is not {kind.noun}: choose from {names}, or module:attribute")
-    if not kind.accepts(part := imports.attribute(name)):
-        raise InputError(f"{name} is not {kind.noun}. It must be {kind.contract}.")
+def resolve(name: Any, kind: Kind) -> Callable[..., Any]:
+    """Returns the built-in part with this name, or a user's once it is known to be of this kind.
+
+    From Python, `name` may also be the user's class or function itself.
+    """
+    part = name
+    if isinstance(name, str):
+        if name in kind.built_in:
+            part = kind.built_in[name]
+            return pkgutil.resolve_name(part) if isinstance(part, str) else part
+        if ":" not in name:
+            names = f"{', '.join(kind.built_in)}, or module:attribute"
+            raise InputError(f"{name!r} is not {kind.noun}: choose from {names}")
+        part = imports.attribute(name)
+    if not kind.accepts(part):
+        absent = [each for each in kind.methods if not hasattr(part, each)]
+        lacks = sorted(getattr(part, "__abstractmethods__", ())) or absent
+        detail = f" It lacks {' and '.join(lacks)}." if isinstance(part, type) and lacks else ""
+        shown = getattr(name, "__name__", name)
+        raise InputError(f"{shown} is not {kind.noun}. It must be {kind.contract}.{detail}")
     return part
 
 
-def make(name: str, kind: Kind, settings: Mapping[str, Any]) -> Any:
+def make(name: Any, kind: Kind, settings: Mapping[str, Any]) -> Any:
     """Calls a part with those of `settings` that it has a parameter for."""
     part = resolve(name, kind)
-    return part(**{key: settings[key] for key in _parameters(part) if key in settings})
+    with imports.blamed(part):
+        return part(**arguments(part, settings))
+
+
+def arguments(part: Callable[..., Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns those of `settings` that a part has a parameter for."""
+    return {key: settings[key] for key in _parameters(part) if key in settings}
 
 
 class Field(NamedTuple):
@@ -91,6 +113,7 @@ class Field(NamedTuple):
     kind: Kind | None = None
     is_option: bool = False
     former: Any = None  # The default of version 1, if that was another.
+    set_in: str = ""
 
     def allowed(self) -> str:
         """Returns the values that the field may hold in words, or "" if any will do."""
@@ -126,6 +149,7 @@ def setting(
     kind: Kind | None = None,
     is_option: bool = False,
     former: Any = None,
+    set_in: str = "",
 ) -> Any:
     """Declares a field of a `Settings` class, or of a part that is a dataclass or a Flax module.
 
@@ -139,8 +163,9 @@ def setting(
       is_option: Whether the field stays out of a config until a user sets it. A field that is newer
         than some stored run must, so that the command that began that run still resumes it.
       former: The default for a run that began under version 1 of the defaults, if it differs.
+      set_in: The neighbouring section that holds the named part's fields, if this one does not.
     """
-    about = Field(default, meaning, None, least, most, choices, kind, is_option, former)
+    about = Field(default, meaning, None, least, most, choices, kind, is_option, former, set_in)
     return dataclasses.field(default=default, metadata={"about": about})
 
 
@@ -182,7 +207,7 @@ class Settings:
             raise InputError("\n".join(faults))
         given = {name: _frozen(section[name]) for name in cls._own(section) if name in section}
         for name, inner in cls._sections().items():
-            given[name] = inner.read(section.get(name, {}), f"{where}{name}.", version)
+            given[name] = inner.read(cls._inner(section, name), f"{where}{name}.", version)
         declared = {name: given.pop(name) for name in _parameters(cls) if name in given}
         return cls(**declared | {"_of_parts": tuple(given.items())})
 
@@ -204,7 +229,7 @@ class Settings:
         section = _as_dict(section)
         found = {where + name: field for name, field in cls._own(section).items()}
         for name, inner in cls._sections().items():
-            found |= inner.fields(section.get(name), f"{where}{name}.")
+            found |= inner.fields(cls._inner(section, name), f"{where}{name}.")
         return found
 
     @classmethod
@@ -242,12 +267,31 @@ class Settings:
         """The fields that are not sections. Those that only a part has come last."""
         declared = _declared(cls)
         own = {name: field for name, field in declared.items() if not _is_section(field.type)}
-        for name, field in declared.items():
-            if field.kind and isinstance(chosen := section.get(name, field.default), str):
-                for key, of_part in _declared(resolve(chosen, field.kind)).items():
-                    if key not in (*declared, *field.kind.supplied):
-                        own[key] = of_part._replace(is_option=True)
+        for chosen, kind in (*section.get(_GUESTS, ()), *cls._named(section)):
+            for key, of_part in _declared(resolve(chosen, kind)).items():
+                if key not in (*declared, *kind.supplied):
+                    own[key] = of_part._replace(is_option=True)
         return own
+
+    @classmethod
+    def _named(cls, section: Mapping[str, Any], set_in: str = "") -> Iterator[tuple[str, Kind]]:
+        for name, field in _declared(cls).items():
+            chosen = section.get(name, field.default)
+            if field.kind and field.set_in == set_in and isinstance(chosen, str):
+                yield chosen, field.kind
+
+    @classmethod
+    def _inner(cls, section: Mapping[str, Any], name: str) -> Any:
+        """Returns a section of `section`, with the parts that take their fields from it."""
+        if not isinstance(inner := section.get(name, {}), Mapping):
+            return inner
+        guests = []
+        for other, settings in cls._sections().items():
+            for chosen, kind in settings._named(_as_dict(section.get(other)), set_in=name):
+                with contextlib.suppress(InputError):  # The section that names it reports this.
+                    resolve(chosen, kind)
+                    guests.append((chosen, kind))
+        return {**inner, _GUESTS: guests}
 
     @classmethod
     def _field_faults(
@@ -269,10 +313,11 @@ class Settings:
                 yield f"{where}{name} has no default, so the config must set it"
         for name, inner in sections.items():
             if isinstance(section.get(name, {}), Mapping):
-                yield from inner._field_faults(section.get(name, {}), f"{where}{name}.", is_strict)
+                held = cls._inner(section, name)
+                yield from inner._field_faults(held, f"{where}{name}.", is_strict)
             else:
                 yield f"{where}{name} must be a section of fields, got {section[name]!r}"
-        known = [*own, *sections]
+        known = [*own, *sections, _GUESTS]
         for name in section if is_strict and has_parts else ():
             if name in known:
                 continue
@@ -310,9 +355,18 @@ def _declared(part: Callable[..., Any]) -> dict[str, Field]:
         if "about" in field.metadata
     }
     return {
-        name: said.get(name, Field(None))._replace(default=each.default, type=each.annotation)
+        name: said.get(name, Field(None))._replace(default=each.default, type=_type(each, part))
         for name, each in _parameters(part).items()
     }
+
+
+def _type(parameter: inspect.Parameter, part: Callable[..., Any]) -> Any:
+    """Under `from __future__ import annotations`, a type is its name. It is never evaluated."""
+    if not isinstance(text := parameter.annotation, str):
+        return text
+    names = {each.__name__: each for each in _TYPES}
+    names |= {f"tuple[{name}, ...]": tuple[each, ...] for name, each in names.items()}  # type: ignore[valid-type]
+    return names.get(text) or getattr(sys.modules.get(part.__module__), text, text)
 
 
 def _is_section(annotation: Any) -> bool:

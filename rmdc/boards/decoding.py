@@ -7,11 +7,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
+from rmdc.boards import shapes
 from rmdc.boards.decoders import InPasses
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Board, Groups
 from rmdc.boards.recurrence import Progress, Queue, Recurrence, unfinished
-from rmdc.boards.settings import PassSettings, require_budget
+from rmdc.boards.settings import DECODER, PassSettings, require_budget
 from rmdc.diffusion.rules import Rule
 from rmdc.errors import InputError
 from rmdc.kernels import ops
@@ -44,6 +45,8 @@ def recurrence_for(settings: PassSettings, denoiser: Denoiser, problem: Problem)
                 f"decoder.recurrences={recurrences} must be a multiple of window={window}"
             )
         decoder = InPasses(decoder, recurrences)
+    if settings.name not in DECODER.built_in:  # Tracing the others would only delay a solve.
+        shapes.require_decoder(decoder, problem)
     return Recurrence(decoder, check, window, problem.values, denoiser.initial_state)
 
 

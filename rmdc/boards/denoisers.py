@@ -24,6 +24,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
+from rmdc.boards import shapes
 from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Groups, Marks, obeying
 from rmdc.boards.settings import ModelSettings
 from rmdc.errors import InputError
@@ -132,7 +133,9 @@ class FlaxDenoiser(Denoiser):
         def step(given: Any, state: PyTree, _: None) -> tuple[PyTree, Array]:
             new, heads = apply(state, given, method="step")
             # A state that is carried for thousands of steps keeps its type, whatever `dtype` is.
-            return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state), jnp.float32(heads)
+            return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state), heads.astype(
+                jnp.float32
+            )
 
         def one_board(groups: Groups, marks: Marks, state: PyTree) -> tuple[PyTree, Array]:
             given = apply(marks, groups, method="embed")
@@ -146,11 +149,6 @@ class FlaxDenoiser(Denoiser):
     @functools.cached_property
     def head_count(self) -> int:
         (_, heads), _ = jax.eval_shape(self._initialised, jax.random.key(0))
-        if heads.shape[1:] != (self.cells, self.values) or not 1 <= heads.shape[0] <= 3:
-            raise InputError(
-                f"{type(self.module).__name__}.step must return heads of shape "
-                f"[1 to 3, {self.cells}, {self.values}], got {list(heads.shape)}"
-            )
         return heads.shape[0]
 
     def _initialised(self, key: PRNGKeyArray) -> Any:
@@ -202,8 +200,8 @@ class EquivariantDenoiser(Denoiser):
         return jnp.zeros((boards, self.cells, self.values, self.width))
 
     def shapes(self) -> Params:
-        shapes = fused.shapes(self.width)
-        return {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in shapes.items()}
+        known = fused.shapes(self.width)
+        return {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in known.items()}
 
     def unroll(
         self,
@@ -239,8 +237,14 @@ def of(settings: ModelSettings, problem: Problem) -> Denoiser:
     automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     dtype = jnp.dtype(automatic if settings.dtype == "auto" else settings.dtype)
     network = settings.part("name", cells=problem.cells, values=problem.values, dtype=dtype)
+    if settings.implementation == "native" and not isinstance(network, Denoiser):
+        raise InputError(f"model.implementation=native: {settings.name} has no fused kernel")
+    return around(network, problem)
+
+
+def around(network: "nn.Module | Denoiser", problem: Problem) -> Denoiser:
+    """Returns a board network as a denoiser, once its methods are known to fit together."""
     if isinstance(network, Denoiser):
         return network
-    if settings.implementation == "native":
-        raise InputError(f"model.implementation=native: {settings.name} has no fused kernel")
+    shapes.require_network(network, problem)
     return FlaxDenoiser(problem.cells, problem.values, network, problem.groups.shape[-2:])

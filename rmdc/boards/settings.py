@@ -30,6 +30,7 @@ NETWORK = Kind(
     _is_network,
     "a Flax module with the methods embed, step and initial_state",
     supplied=("cells", "values", "is_autoregressive"),
+    methods=("embed", "step", "initial_state"),
 )
 DECODER = Kind(
     "a decoder",
@@ -41,6 +42,7 @@ DECODER = Kind(
     lambda part: _has_methods(part, "start", "decide") or RULE.accepts(part),
     "a class with the methods start and decide, or a subclass of rmdc.diffusion.rules.Rule",
     supplied=("backtracking", "guess"),
+    methods=("start", "decide"),
 )
 
 

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Integer, PRNGKeyArray
 
 from rmdc.diffusion.settings import CORRUPTIONS
 from rmdc.errors import InputError
+from rmdc.imports import blamed
 from rmdc.settings import setting
 
 IMPOSSIBLE = -1e9  # Finite, so that a probability of zero times its logarithm is still zero.
@@ -74,7 +75,16 @@ class Objective(abc.ABC):
         ratios: Float[Array, "*batch"],
     ) -> Float[Array, "*batch"]:
         """Applies `loss` to every example. The leading axes of the arguments are broadcast."""
-        over_examples = jnp.vectorize(self.loss, signature="(p,v),(p),(p),()->()")
+
+        def of_one(*example: Array) -> Array:
+            with blamed(self, "loss"):
+                loss = self.loss(*example)
+            if shape := jnp.shape(loss):
+                name = type(self).__name__
+                raise InputError(f"{name}.loss must return one number, got the shape {list(shape)}")
+            return loss
+
+        over_examples = jnp.vectorize(of_one, signature="(p,v),(p),(p),()->()")
         return over_examples(logits, tokens, is_masked, ratios)
 
 
@@ -196,6 +206,11 @@ def corrupt(
     """
     if corruption not in CORRUPTIONS:
         raise InputError(f"the corruption is {' or '.join(CORRUPTIONS)}, got {corruption!r}")
+    if jnp.shape(ratios) != prompts.shape[:-1]:
+        raise InputError(
+            f"an objective's ratios must have a number for each example, {list(prompts.shape[:-1])}"
+            f"; got the shape {list(jnp.shape(ratios))}"
+        )
     is_blank = prompts == 0
     draws = jnp.where(is_blank, jax.random.uniform(key, prompts.shape), jnp.inf)
     if corruption == "bernoulli":

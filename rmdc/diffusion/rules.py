@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int32, Integer, PRNGKeyArray
 
 from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
+from rmdc.imports import blamed
 from rmdc.settings import resolve, setting
 
 Positions = Bool[Array, " position"]
@@ -191,5 +192,9 @@ def commit(
     """
     is_masked = tokens == 0
     confidence = jnp.where(is_masked, probabilities.max(-1), confidence)
-    is_kept = rule(Pass(probabilities, is_masked, is_blank, confidence, number, key))
+    with blamed(rule, "__call__"):
+        is_kept = rule(Pass(probabilities, is_masked, is_blank, confidence, number, key))
+    if (found := jax.typeof(is_kept)).shape != tokens.shape or found.dtype != bool:
+        name, got = type(rule).__name__, found.str_short()
+        raise InputError(f"{name} must return a boolean for each position, got {got}")
     return jnp.where(is_kept | ~is_blank, jnp.where(is_masked, proposed, tokens), 0), confidence

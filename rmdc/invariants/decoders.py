@@ -36,15 +36,18 @@ def board_decoders() -> Iterator[str]:
 
 def token_decoders() -> Iterator[str]:
     """No token sampler emits the mask, stalls or changes its prompt."""
-    prompts = cases.puzzles(_SIDE, 8).astype(np.int32)
+    for name in RULE.built_in:
+        yield from rule_faults(name, make(name, RULE, {"passes": _PASSES}))
 
+
+def rule_faults(name: str, rule: rules.Rule) -> Iterator[str]:
+    """Yields the faults of one commit rule, when the network finds all tokens equally likely."""
+    prompts = cases.puzzles(_SIDE, 8).astype(np.int32)
     uniform = jnp.zeros((*prompts.shape, _SIDE))
-    for rule in RULE.built_in:
-        made = make(rule, RULE, {"passes": _PASSES})
-        tokens, spent = masked.fill_in(jax.random.key(0), lambda _: uniform, prompts, made)
-        yield from cases.decoding_faults(rule, np.asarray(tokens), prompts)
-        if (spent > (rules.passes_of(made) or (prompts == 0).sum(-1))).any():
-            yield f"{rule} stalled, and took {spent.max()} passes"
+    tokens, spent = masked.fill_in(jax.random.key(0), lambda _: uniform, prompts, rule)
+    yield from cases.decoding_faults(name, np.asarray(tokens), prompts)
+    if (spent > (rules.passes_of(rule) or (prompts == 0).sum(-1))).any():
+        yield f"{name} stalled, and took {spent.max()} passes"
 
 
 CHECKS = (board_decoders, token_decoders)

@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from rmdc.evidence.fields import flattened
 from rmdc.settings import VERSION_FIELD, Field
 from rmdc.training import config as configs
-from rmdc.training.settings import declared_for
+from rmdc.training.settings import read_by
 
 
 class Entry(NamedTuple):
@@ -38,7 +38,7 @@ def shipped() -> dict[str, Entry]:
 
 def fields(config: ConfigDict) -> list[Row]:
     """Returns every field that the config holds, and every one that its task and parts declare."""
-    held, declared = flattened(config.to_dict()), declared_for(config.task).fields(config)
+    held, declared = flattened(config.to_dict()), read_by(config.task).fields(config)
     rows = []
     for name in {**declared, **held}:
         field = declared.get(name, Field(None))

@@ -19,7 +19,7 @@ from rmdc import imports
 from rmdc.errors import InputError
 from rmdc.evidence.fields import flattened
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, hint
-from rmdc.training.settings import RunSettings, declared_for
+from rmdc.training.settings import RunSettings, declared_for, read_by
 
 _REQUIRED = ("task", "optimiser", "seed", "steps", "checkpoint_every", "log_every")
 _PREFIX = "--config."
@@ -167,7 +167,10 @@ def check(config: ConfigDict, stored: ConfigDict | None = None) -> None:
     """
     settings = declared_for(config.task)
     known = [] if stored is None else settings.faults(stored)
-    if faults := [fault for fault in settings.faults(config) if fault not in known]:
+    if stored is not None:  # The fields of a part that has been replaced are left over.
+        old, new = flattened(stored.to_dict()), flattened(config.to_dict())
+        known += [f"nothing reads the field {name}." for name in old if old[name] == new.get(name)]
+    if faults := [fault for fault in settings.faults(config) if not fault.startswith(tuple(known))]:
         raise InputError("\n".join(faults))
 
 
@@ -175,7 +178,7 @@ def _default(config: ConfigDict, field: str) -> Any:
     """Returns a value of the type that is declared for a field which the config lacks."""
     declared = RunSettings.fields(config)
     if field not in declared:  # Only now, since importing the task may import JAX.
-        declared = declared_for(config.task).fields(config)
+        declared = read_by(config.task).fields(config)
     if field not in declared:
         meant = hint(field, {*declared, *flattened(config.to_dict())}, _PREFIX, cutoff=0.5)
         raise InputError(f"the config has no field {field!r}.{meant}")

@@ -56,6 +56,19 @@ def declared_for(task: Any) -> type[RunSettings]:
     return _settings_of(builder_of(task)) or RunSettings
 
 
+def read_by(task: Any) -> type[RunSettings]:
+    """Is `declared_for`, but gives a task with no settings those of a task that its code names.
+
+    Such a wrapper may read further fields, so a config cannot be checked against these.
+    """
+    if own := _settings_of(builder := builder_of(task)):
+        return own
+    function = inspect.unwrap(getattr(builder, "func", builder))
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    named += [getattr(each, "build", None) for each in named if inspect.ismodule(each)]
+    return next(filter(None, map(_settings_of, filter(inspect.isfunction, named))), RunSettings)
+
+
 def _settings_of(builder: Any) -> type[RunSettings] | None:
     found = getattr(builder, "settings", None)
     return found if isinstance(found, type) and issubclass(found, RunSettings) else None

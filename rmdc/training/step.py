@@ -33,7 +33,7 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
     """`batch` shows the shapes of every batch."""
     root_key = jax.random.key(seed)
     params, carry = task.init(root_key)
-    _require_storable(params)
+    require_storable(params)
     like = TrainState(params, jax.jit(optimiser.init)(params), carry)
     whole = sharding.replicated()
     shardings = jax.tree.map(lambda _: whole, like)._replace(carry=sharding.split(carry))
@@ -69,8 +69,8 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
     return Stepper(sharding.gathered(like), place, advance)
 
 
-def _require_storable(params: Params) -> None:
-    """Now, rather than when the weights are written."""
+def require_storable(params: Params) -> None:
+    """Refuses parameters that a weights file cannot hold, before they are trained."""
     for path, _ in jax.tree.leaves_with_path(params):
         names = [getattr(part, "key", None) for part in path]
         if not names or not all(isinstance(name, str) and "/" not in name for name in names):

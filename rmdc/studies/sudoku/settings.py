@@ -2,8 +2,7 @@
 
 from rmdc.boards.settings import DECODER, DecoderSettings, ModelSettings
 from rmdc.diffusion.settings import CORRUPTIONS, OBJECTIVE
-from rmdc.errors import InputError
-from rmdc.settings import Settings, option, resolve, setting
+from rmdc.settings import Settings, option, setting
 from rmdc.training.optimiser import OptimiserSettings
 from rmdc.training.settings import RunSettings
 
@@ -49,7 +48,12 @@ class TrainSettings(Settings):
     pool: int = setting(16, "The boards that are decoded side by side: the batch size.", least=1)
     window: int = setting(4, "The network's evaluations between decisions.", least=1)
     decisions: int = setting(2, "The windows in a step. The gradient passes through all.", least=1)
-    decoder: str = setting("backtracking", "The decoder in training, set as in `decoder`.")
+    decoder: str = setting(
+        "backtracking",
+        "The decoder in training, set as in `decoder`.",
+        kind=DECODER,
+        set_in="decoder",
+    )
     max_age: int = setting(256, "A board leaves the pool after this many evaluations.", least=1)
     patience: int = setting(64, "It also leaves this many after a wrong guess.", least=1)
     objective: str = setting("full", "How much of a new board is masked.", kind=OBJECTIVE)
@@ -63,12 +67,6 @@ class TrainSettings(Settings):
     corruption: str = option(
         "bernoulli", "Whether blanks are masked by chance, or an exact count.", choices=CORRUPTIONS
     )
-
-    def __post_init__(self) -> None:
-        try:
-            resolve(self.decoder, DECODER)
-        except InputError as error:
-            raise InputError(f"train.decoder: {error}") from None
 
 
 class EvalSettings(Settings):
