@@ -11,18 +11,21 @@ from typing import TYPE_CHECKING, Any
 from rmdc.errors import InputError
 
 if TYPE_CHECKING:
-    from rmdc.boards.answers import Answer, solve
+    from rmdc.boards.answers import Answer, read, solve
     from rmdc.boards.model import Model, load
     from rmdc.experiments.evaluation import evaluate
+    from rmdc.training.run import train
 
 _HOMES = {
     "Answer": "boards.answers",
     "solve": "boards.answers",
+    "read": "boards.answers",
     "Model": "boards.model",
     "load": "boards.model",
     "evaluate": "experiments.evaluation",
+    "train": "training.run",
 }
-__all__ = ["Answer", "InputError", "Model", "evaluate", "load", "solve"]
+__all__ = ["Answer", "InputError", "Model", "evaluate", "load", "read", "solve", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -85,6 +85,22 @@ def solve(
     return answers[0] if is_single and len(answers) == 1 and samples is None else answers
 
 
+def read(puzzles: Any, problem: str | Problem | None = None) -> np.ndarray:
+    """Returns puzzles as `uint8[board, cell]`, with 0 for a blank.
+
+    >>> read("1..4.4....4.4..1")[0, :4].tolist()
+    [1, 0, 0, 4]
+
+    Args:
+      puzzles: Anything that `solve` takes, all of one size.
+      problem: The rules, or their name. By default, Sudoku of the boards' size.
+    """
+    batches, _ = _read(puzzles, reading.chosen_problem(problem), None)
+    if len(sizes := {batch.problem.cells for batch in batches}) != 1:
+        raise InputError(f"an array needs puzzles of one size, got {sorted(sizes) or 'none'}")
+    return np.concatenate([batch.boards for batch in batches])
+
+
 def _read(
     puzzles: Any, problem: Problem | None, colours: int | None
 ) -> tuple[list[reading.Batch], bool]:

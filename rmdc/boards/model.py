@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree, UInt8
 
-from rmdc.boards import decoding, denoisers, guided, trace
+from rmdc.boards import decoding, denoisers, guided, trace, trace_page
 from rmdc.boards.denoisers import Denoiser, Heads, Params
 from rmdc.boards.marks import Groups, Marks, marks_of
 from rmdc.boards.settings import DecoderSettings, ModelSettings
@@ -91,10 +92,10 @@ class Model:
           params: Other weights than the model's own, for example to differentiate by.
           state: The state to start from, with the boards' leading axes.
         """
+        if isinstance(boards, str):
+            raise InputError("unroll takes an array of boards, which rmdc.read makes from text")
         boards = jnp.asarray(boards)
-        problem = problem or sudoku(max(round(boards.shape[-1] ** 0.5), 1))
-        if boards.shape[-1] != problem.cells:
-            raise InputError(f"boards have {problem.cells} cells here, got {boards.shape[-1]}")
+        problem = _problem_of(boards, problem)
         batch, groups = boards.shape[:-1], jnp.asarray(problem.groups)
         marks = marks_of(boards.reshape(-1, problem.cells), problem.values)
         groups = groups if groups.ndim == 2 else groups.reshape(-1, *groups.shape[-2:])
@@ -165,6 +166,23 @@ class Model:
         budget = self._decoder.budget if budget is None else budget
         return trace.record(denoiser, recurrence, self.params, board, problem, budget)
 
+    def trace_html(
+        self, board: ArrayLike, *, problem: Problem | None = None, budget: int | None = None
+    ) -> str:
+        """Returns the page of `rmdc solve --trace`, which steps through the work on one board.
+
+        Args:
+          board: Integers `[cell]`, with 0 for a blank.
+          problem: The rules. By default, Sudoku of the board's size.
+          budget: The network's evaluations. By default, the config's.
+        """
+        cells = np.asarray(board)
+        problem = _problem_of(cells, problem)
+        if cells.ndim != 1:
+            raise InputError(f"a trace is of one board, got the shape {list(cells.shape)}")
+        cells = cells.astype(np.uint8)
+        return trace_page.page(self.trace(cells, problem, budget), cells, problem)
+
     def denoiser(self, problem: Problem, **changes: Any) -> Denoiser:
         """Returns the network for a problem's boards, if the weights fit it."""
         denoiser = denoisers.of(self._network.replace(**changes), problem)
@@ -202,6 +220,25 @@ class _Perturbed(Denoiser):
         return state, heads.at[:, :, :2].multiply(self.network.gain).at[:, :, 0].add(
             params["noise"]
         )
+
+
+def _problem_of(boards: Any, problem: Problem | None) -> Problem:
+    """Returns the boards' rules, once their shape and, unless they are traced, their values fit."""
+    if not boards.ndim or not jnp.issubdtype(boards.dtype, jnp.integer):
+        raise InputError(f"boards are integers [..., cell], got {boards.dtype}{list(boards.shape)}")
+    side = math.isqrt(cells := boards.shape[-1])
+    if problem is None and (side * side != cells or side < 4):
+        raise InputError(
+            f"a board is one flat row, such as 81 cells; got the shape {list(boards.shape)}"
+        )
+    problem = problem or sudoku(side)
+    if cells != problem.cells:
+        raise InputError(f"boards have {problem.cells} cells here, got {cells}")
+    if not isinstance(boards, jax.core.Tracer):
+        known = np.asarray(boards)
+        if (wrong := known[(known < 0) | (known > problem.values)]).size:
+            raise InputError(f"a cell holds 0 or a value up to {problem.values}, got {wrong[0]}")
+    return problem
 
 
 def _kind(problem: Problem) -> tuple[Any, ...]:

@@ -130,11 +130,9 @@ def _default_format(output: str | None, is_for_reading: bool) -> str:
 
 
 def _write_trace(batch: Batch, solver: Solver, path: str) -> None:
-    from rmdc.boards import trace_page as trace
-
     with open_output(path) as stream:
-        frames = solver.model.trace(batch.boards[0], batch.problem, solver.budget)
-        stream.write(trace.page(frames, batch.boards[0], batch.problem).encode())
+        page = solver.model.trace_html(batch.boards[0], problem=batch.problem, budget=solver.budget)
+        stream.write(page.encode())
 
 
 def _answer(batches: Iterable[Batch], solver: Solver, form: Format, stream: BinaryIO) -> np.ndarray:

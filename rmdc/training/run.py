@@ -24,6 +24,20 @@ Evaluations = Mapping[str, report.Evaluation]
 _log = logging.getLogger(__name__)
 
 
+def train(
+    config: str | ConfigDict, workdir: str | Path, overrides: Mapping[str, Any] | None = None
+) -> report.Report:
+    """Does what `rmdc train` does, and returns the run's report.
+
+    Args:
+      config: A config, or what `--config` takes, such as "sudoku:smoke".
+      workdir: The folder for checkpoints, weights and report.
+      overrides: Dotted fields to change, such as `{"model.width": 32}`.
+    """
+    config = configs.load(config) if isinstance(config, str) else config
+    return run(configs.overridden(config, overrides or {}), workdir)
+
+
 def run(
     config: ConfigDict,
     path: str | Path,
