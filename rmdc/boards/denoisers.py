@@ -133,9 +133,7 @@ class FlaxDenoiser(Denoiser):
         def step(given: Any, state: PyTree, _: None) -> tuple[PyTree, Array]:
             new, heads = apply(state, given, method="step")
             # A state that is carried for thousands of steps keeps its type, whatever `dtype` is.
-            return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state), heads.astype(
-                jnp.float32
-            )
+            return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state), jnp.float32(heads)
 
         def one_board(groups: Groups, marks: Marks, state: PyTree) -> tuple[PyTree, Array]:
             given = apply(marks, groups, method="embed")

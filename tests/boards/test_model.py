@@ -44,7 +44,7 @@ def test_the_gradient_of_unroll_is_its_finite_difference(model):
     @jax.jit
     @jax.value_and_grad
     def height(shift):
-        params = model.params | {"own_bias": model.params["own_bias"] + shift}
+        params = model.params | {"own": model.params["own"] * (1 + shift)}
         logits = model.unroll(BOARDS, 2, params=params).logits[:, -1]
         return jnp.square(jnp.where((BOARDS == 0)[..., None], logits, 0)).mean()
 
