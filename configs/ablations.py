@@ -9,7 +9,7 @@ transformer: 6x6 boards.
 equivariant: 9x9 boards.
 paper: the published models and settings, 1e17 FLOP or more a row. Shape-checked, but NOT RUN.
 
-docs/paper.md has the scores.
+docs/studies/ablations.md has the scores.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""Addition by masked diffusion. docs/sequences.md has the arms and the verdicts.
+"""Addition by masked diffusion. docs/studies/sequences.md has the arms and the verdicts.
 
     rmdc train --config=configs/addition.py --workdir=runs/addition
 

@@ -3,7 +3,8 @@
     rmdc train --config=configs/ingredients.py:no_rivals --workdir=runs/no_rivals
     rmdc launch --config=configs/ingredients.py --workdir=runs/ingredients
 
-The demo, cut to a twentieth of its steps so that the arms separate. docs/paper.md has the scores.
+The demo, cut to a twentieth of its steps so that the arms separate.
+docs/studies/ablations.md has the scores.
 """
 
 from ml_collections import ConfigDict

@@ -6,7 +6,7 @@ They start from the runs of configs/programs.py, which must be in runs/programs:
     rmdc launch --config=program_arms --workdir=runs/program_arms
     rmdc gate judge --config=program_arms --workdir=runs/program_arms
 
-docs/programs.md has the scores and the verdicts.
+docs/studies/programs.md has the scores and the verdicts.
 """
 
 from ml_collections import ConfigDict

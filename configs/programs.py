@@ -1,4 +1,6 @@
-"""Routes a bill of materials to a program graph. docs/programs.md has the variants and scores.
+"""Routes a bill of materials to a program graph.
+
+docs/studies/programs.md has the variants and scores.
 
     rmdc train --config=configs/programs.py --workdir=runs/dit
 

@@ -2,7 +2,7 @@
 
     rmdc train --config=configs/rail.py --workdir=runs/one
 
-The variant is an arm. docs/rail.md has their scores.
+The variant is an arm. docs/studies/rail.md has their scores.
 """
 
 from ml_collections import ConfigDict

@@ -6,7 +6,7 @@ short: less training, which leaves a ruler that errs, to compare the ways to con
 ladder, transformer: their sweeps are the paper's arms on both targets, with either block.
 diagonal: diagonal Sudoku, whose groups the ruler is not given.
 
-docs/ruler.md has the scores.
+docs/studies/ruler.md has the scores.
 """
 
 from ml_collections import ConfigDict

@@ -6,7 +6,7 @@ The variant is sudoku or diagonal. Its `learned` teacher is the first run of the
     rmdc launch --config=ruler_teach --workdir=runs/ruler_teach
     rmdc ruler recovery runs/ruler_teach
 
-docs/ruler.md has the scores.
+docs/studies/ruler.md has the scores.
 """
 
 from ml_collections import ConfigDict

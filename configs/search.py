@@ -2,7 +2,8 @@
 
     rmdc train --config=configs/search.py --workdir=runs/search
 
-This is the paper's size. `board_accuracy` is that of backtracking. docs/paper.md has the scores.
+This is the paper's size. `board_accuracy` is that of backtracking.
+docs/studies/ablations.md has the scores.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""Character-level masked diffusion. docs/sequences.md has the arms and the verdicts.
+"""Character-level masked diffusion. docs/studies/sequences.md has the arms and the verdicts.
 
     rmdc train --config=configs/text.py --workdir=runs/text
     rmdc train --config=configs/text.py --workdir=runs/mine --config.data.path=mine.txt

@@ -1,4 +1,4 @@
-"""The experiment of docs/experiments.md: does a little training solve 6x6 Sudoku?
+"""The experiment of docs/guide/experiments.md: does a little training solve 6x6 Sudoku?
 
     rmdc gate register --config=walkthrough --workdir=runs/walkthrough
     rmdc launch --config=walkthrough --workdir=runs/walkthrough

@@ -29,7 +29,7 @@ def options(settings: Iterable[str]) -> dict[str, Any]:
         if not (name.isidentifier() and value.isprintable()):
             raise InputError(f"--slurm takes NAME=VALUE on one line, got {setting!r}")
         if name in _OURS:
-            raise InputError(f"--slurm={name} is the launcher's to set; see docs/clusters.md")
+            raise InputError(f"--slurm={name} is the launcher's to set; see docs/guide/clusters.md")
         if name in _NUMBERS and not (value.isdecimal() and int(value)):
             raise InputError(f"--slurm={name} takes a positive integer, got {value!r}")
         chosen[name] = int(value) if name in _NUMBERS else value if has_value else True

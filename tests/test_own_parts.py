@@ -116,7 +116,7 @@ FIELDS = [*READ_BY_SOLVE, "task", "train.decoder", "train.objective", "optimiser
 @pytest.fixture
 def strangers(tmp_path, monkeypatch):
     """Returns a function that writes the shipped run again, sealed, with one field changed."""
-    from rmdc.evidence import custody
+    from rmdc.evidence import checksums
 
     (tmp_path / "markers.py").write_text(MARKERS)
     monkeypatch.syspath_prepend(tmp_path)
@@ -133,7 +133,7 @@ def strangers(tmp_path, monkeypatch):
             file.write_text(json.dumps(json.loads(file.read_text()) | {"config": config}))
         changed = dataclasses.replace(shipped, config=config)
         (run / weights.FILE_NAME).write_bytes(weights.to_bytes(changed))
-        custody.seal(run)
+        checksums.seal(run)
         return run
 
     yield write

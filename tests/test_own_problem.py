@@ -1,4 +1,4 @@
-"""Runs the worked example of docs/problems.md as it is written there."""
+"""Runs the worked example of docs/guide/problems.md as it is written there."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[1] / "docs/problems.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs/guide/problems.md").read_text()
 EXAMPLE = PAGE.partition("## Your own problem")[2]
 BRIEFLY = ["steps=20", "data.train_size=20", "eval.size=8", "eval.splits=test", "decoder.budget=8"]
 

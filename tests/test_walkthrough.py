@@ -1,4 +1,4 @@
-"""Runs the commands of the walk-through in docs/experiments.md, as they are written there."""
+"""Runs the commands of the walk-through in docs/guide/experiments.md, as they are written there."""
 
 import csv
 import itertools
@@ -12,7 +12,7 @@ import pytest
 
 from rmdc.cli.main import main
 
-SECTION = (Path(__file__).parents[1] / "docs/experiments.md").read_text().split("\n## ")[1]
+SECTION = (Path(__file__).parents[1] / "docs/guide/experiments.md").read_text().split("\n## ")[1]
 
 
 def commands():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, fields, grids, intervals
+from rmdc.evidence import checksums, fields, grids, intervals
 from rmdc.evidence.arms import Arm, gathered, require_metric, samples
 from rmdc.evidence.grids import Criterion
 from rmdc.evidence.intervals import Sample
@@ -57,7 +57,7 @@ def compared(
     if reference is not None and reference not in named:
         raise InputError(f"no arm is named {reference!r}; the arms: {', '.join(list(named)[:20])}")
     base, metrics = named.get(reference or "control", arms[0]), _chosen_metrics(arms, patterns)
-    notes = [f"Left out, as it has no {custody.FILE_NAME}: {folder}" for folder in unfinished]
+    notes = [f"Left out, as it has no {checksums.FILE_NAME}: {folder}" for folder in unfinished]
     notes += [*_overlaps(arms), *_cautions(arms)]
     varied, choice = grids.varied(arms), None
     if criterion:

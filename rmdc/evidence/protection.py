@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, ledger, runs
+from rmdc.evidence import checksums, ledger, runs
 
-_OWN_NAMES = (*runs.REQUIRED, custody.FILE_NAME, "checkpoints", "registry.json")
+_OWN_NAMES = (*runs.REQUIRED, checksums.FILE_NAME, "checkpoints", "registry.json")
 
 
 def require_outside(path: Path) -> None:
@@ -26,7 +26,7 @@ def require_unsealed(path: Path) -> None:
     """Refuses a path that is a sealed run or lies inside one."""
     for folder in (path.resolve(), *path.resolve().parents):
         is_run = any((folder / name).is_file() for name in (runs.CONFIG, runs.WEIGHTS))
-        if is_run and (folder / custody.FILE_NAME).is_file():
+        if is_run and (folder / checksums.FILE_NAME).is_file():
             raise InputError(f"{path} is inside the sealed run {folder}; write it elsewhere")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, documents, fields, outcomes, report
+from rmdc.evidence import checksums, documents, fields, outcomes, report
 from rmdc.evidence.hashes import file_sha256
 from rmdc.settings import VERSION_FIELD
 
@@ -28,12 +28,12 @@ class Run:
 
     @functools.cached_property
     def report(self) -> report.Report:
-        custody.require(self.folder, REPORT)
+        checksums.require(self.folder, REPORT)
         return documents.read_versioned(self.folder / REPORT, report.FORMAT_VERSION)
 
     @functools.cached_property
     def outcomes(self) -> outcomes.Outcomes:
-        custody.require(self.folder, outcomes.FILE_NAME)
+        checksums.require(self.folder, outcomes.FILE_NAME)
         return outcomes.read(self.folder / outcomes.FILE_NAME)
 
     @functools.cached_property
@@ -66,12 +66,12 @@ class Run:
         return file_sha256(self.folder / REPORT)
 
     def log(self) -> list[dict[str, float]]:
-        custody.require(self.folder, METRICS)
+        checksums.require(self.folder, METRICS)
         return [json.loads(line) for line in (self.folder / METRICS).read_bytes().splitlines()]
 
     def faults(self) -> list[str]:
         """What is missing, altered or inconsistent, as far as can be told without the model."""
-        if found := custody.faults(self.folder, REQUIRED):
+        if found := checksums.faults(self.folder, REQUIRED):
             return found
         try:
             return list(self._inconsistencies())
@@ -111,11 +111,13 @@ def is_close(a: float, b: float, tolerance: float) -> bool:
 
 def is_run(folder: Path) -> bool:
     """Finished or not, and even if it has lost a file."""
-    return any((folder / name).is_file() for name in (CONFIG, METRICS, WEIGHTS, custody.FILE_NAME))
+    return any(
+        (folder / name).is_file() for name in (CONFIG, METRICS, WEIGHTS, checksums.FILE_NAME)
+    )
 
 
 def is_finished(folder: Path) -> bool:
-    return (folder / custody.FILE_NAME).exists()
+    return (folder / checksums.FILE_NAME).exists()
 
 
 def find(root: Path, *, may_be_empty: bool = False) -> list[Path]:

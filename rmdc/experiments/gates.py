@@ -124,8 +124,10 @@ def _chosen(known: Collection[str], asked: Sequence[str], where: str) -> list[st
 
 def _definitions(spec: str) -> Mapping[str, object]:
     found = configs.call(spec, "get_gates")
+    if found == {}:
+        raise InputError(f"{spec} has no gates")
     is_named = isinstance(found, Mapping) and all(isinstance(name, str) for name in found)
-    if not is_named or not found or "hypothesis" in found:
+    if not is_named or "hypothesis" in found:
         raise InputError(
             f"{spec}: get_gates() must return a dict from each gate's name to the gate"
         )

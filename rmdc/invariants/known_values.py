@@ -9,7 +9,7 @@ import numpy as np
 
 from rmdc.data_gen import SPLITS, generate, reading, splits, symmetries
 from rmdc.data_gen.reading import symbols
-from rmdc.evidence import custody, statistics
+from rmdc.evidence import checksums, statistics
 from rmdc.invariants import cases
 from rmdc.kernels import ops
 from rmdc.kernels.problem import SUDOKU
@@ -40,7 +40,7 @@ def puzzles_as_text() -> Iterator[str]:
 
 def shipped_weights() -> Iterator[str]:
     """The shipped weights match their seal, and come back from a file."""
-    yield from custody.faults(weights.SHIPPED)
+    yield from checksums.faults(weights.SHIPPED)
     shipped = weights.read(weights.SHIPPED)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, weights.FILE_NAME).write_bytes(weights.to_bytes(shipped))

@@ -17,7 +17,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.training import migrations, weights
 from rmdc.training.step import TrainState
 from rmdc.training.workdir import Workdir, write_files
@@ -43,7 +43,7 @@ def save(
             marker.write_text(
                 "Committed.\n"
             )  # Orbax puts the absolute path there, and never reads it.
-        custody.seal(scratch)
+        checksums.seal(scratch)
         for path in (*scratch.rglob("*"), scratch):
             _sync(path)
     except Exception as error:  # Orbax and TensorStore raise many kinds, even the plain one.
@@ -63,7 +63,7 @@ def newest_intact(workdir: Workdir) -> int:
     """The step to resume from, or 0. All are checked, since the run's seal will vouch for all."""
     _cleared_scratch(workdir)
     steps = workdir.saved_steps()
-    faults = {step: custody.faults(workdir.checkpoint(step)) for step in steps}
+    faults = {step: checksums.faults(workdir.checkpoint(step)) for step in steps}
     intact = max((step for step in steps if not faults[step]), default=0)
     for step in reversed(steps):
         if faults[step]:

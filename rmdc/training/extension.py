@@ -7,7 +7,7 @@ finished too does it take the run's place, with the first result under `earlier/
 import shutil
 from pathlib import Path
 
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.training.workdir import Workdir
 
 _READY = "finished"
@@ -32,7 +32,7 @@ def keep_earlier(workdir: Workdir, longer: Workdir) -> None:
         workdir.earlier(0).root.parent,
     )
     _copy(workdir, kept.root, without=(workdir.checkpoints, workdir.tensorboard, folder))
-    custody.seal(kept.root)
+    checksums.seal(kept.root)
     if folder.exists():
         shutil.copytree(folder, kept.root.parent, dirs_exist_ok=True)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
-from rmdc.evidence import custody, documents, outcomes, report
+from rmdc.evidence import checksums, documents, outcomes, report
 from rmdc.settings import VERSION_FIELD
 from rmdc.training import config as configs
 from rmdc.training import extension, flops, hosts, overlap, weights
@@ -85,7 +85,7 @@ def run(
             result = _results(place, task, trained)
             if place != workdir:
                 extension.keep_earlier(workdir, place)
-            custody.seal(place.root)
+            checksums.seal(place.root)
             extension.install(workdir, place if place != workdir else None)
             return result
 

@@ -78,8 +78,6 @@ def _is_users_builder(builder: Any) -> bool:
     function = inspect.unwrap(getattr(builder, "func", builder))  # Of a partial, or decorated.
     if not inspect.isfunction(function):
         return False
-    if function.__module__.startswith("rmdc.studies.") and function.__name__ == "build":
-        return True
     if function.__module__.partition(".")[0] in ("rmdc", *sys.stdlib_module_names):
         return False
     try:

@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, documents, fields, outcomes, protection, runs
+from rmdc.evidence import checksums, documents, fields, outcomes, protection, runs
 
 FORMAT_VERSION = 1  # Of config.json, and of the checkpoints and metrics beside it.
 _LOCK_SECONDS = 1  # Enough to outwait `is_in_use`, which takes the lock for a moment.
@@ -50,7 +50,7 @@ class Workdir:
 
     @property
     def seal(self) -> Path:
-        return self.root / custody.FILE_NAME
+        return self.root / checksums.FILE_NAME
 
     @property
     def lock(self) -> Path:
@@ -145,7 +145,7 @@ def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
     """Whether it holds this very run, sealed. A broken seal is an error, even for more steps."""
     if not workdir.seal.exists():
         return False
-    if faults := custody.faults(workdir.root):
+    if faults := checksums.faults(workdir.root):
         raise InputError("\n".join([*faults, "Restore the run, or use another --workdir."]))
     return not fields.differences(workdir.about()["config"], config)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.evidence import custody, outcomes, runs
+from rmdc.evidence import checksums, outcomes, runs
 from rmdc.evidence.report import Evaluation
 from rmdc.training import weights
 from tests import toy
@@ -49,7 +49,7 @@ def test_a_flipped_byte_in_any_file_or_its_loss_is_caught(run, audit):
         for at in (0, random.integers(len(whole)), len(whole) - 1):
             path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
             text = audit()
-            assert str(path) in text or custody.FILE_NAME in text
+            assert str(path) in text or checksums.FILE_NAME in text
         path.unlink()
         assert f"{path} is missing" in audit()
         path.write_bytes(whole)
@@ -59,7 +59,7 @@ def test_a_flipped_byte_in_any_file_or_its_loss_is_caught(run, audit):
 @pytest.mark.parametrize("name", runs.REQUIRED)
 def test_a_new_seal_does_not_hide_a_loss(run, audit, name):
     (run / name).unlink()
-    custody.seal(run)
+    checksums.seal(run)
     assert f"{name} is missing" in audit()
 
 
@@ -100,7 +100,7 @@ def test_outcomes_must_replay_example_by_example(run, audit):
     values = outcomes.read(run / outcomes.FILE_NAME).values["test.accuracy"]
     moved = {"test": Evaluation({}, "", {"accuracy": np.roll(values, 1)})}
     (run / outcomes.FILE_NAME).write_bytes(outcomes.to_bytes(moved))
-    custody.seal(run)
+    checksums.seal(run)
     assert "the outcomes of test.accuracy do not replay" in audit()
 
 

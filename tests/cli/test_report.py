@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.evidence import charts, comparison, custody, gates, ledger
+from rmdc.evidence import charts, checksums, comparison, gates, ledger
 from tests.boards.browser import chromium
 from tests.evidence import synthetic
 from tests.evidence.synthetic import HOSTILE
@@ -116,7 +116,7 @@ def test_a_metric_that_is_logged_at_some_steps_gets_a_curve(tmp_path):
     for record in log[249::250]:
         record["validation.accuracy"] = record["step"] / 2000
     (run / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in log))
-    custody.seal(run)
+    checksums.seal(run)
     chart = charts.of(comparison.compared([run])).named["validation.accuracy-by-step"]
     (curve,) = drawn(chart).collections[0].get_segments()
     assert curve.tolist() == [[step, step / 2000] for step in (250, 500, 750, 1000)]

@@ -12,7 +12,7 @@ import pytest
 
 from rmdc.cli import solve
 from rmdc.cli.main import main
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.training import run as runs
 from tests.data_gen.reading.samples import line, puzzle, solved
 from tests.training import tasks
@@ -70,7 +70,7 @@ def test_an_output_replaces_nothing_that_matters(folder, command, message, capsy
     before = contents(folder)
     assert main(command) == 2
     assert message in capsys.readouterr().err
-    assert contents(folder) == before and not custody.faults(Path("run"))
+    assert contents(folder) == before and not checksums.faults(Path("run"))
 
 
 def test_an_earlier_output_is_replaced(folder):

@@ -1,6 +1,6 @@
 """Simulated sweeps with a known truth.
 
-`python -m tests.evidence.simulation` prints the table of docs/experiments.md.
+`python -m tests.evidence.simulation` prints the table of docs/guide/experiments.md.
 """
 
 from typing import NamedTuple

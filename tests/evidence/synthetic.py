@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from rmdc.evidence import custody, documents, outcomes, statistics
+from rmdc.evidence import checksums, documents, outcomes, statistics
 from rmdc.evidence.report import Evaluation
 
 HOSTILE = '="it\'s" <script>alert(1)<\\script> $(touch x) & 100% a_b #{~^} [x] *y* | `z`'
@@ -54,7 +54,7 @@ def write(folder, settings, solved, data="d" * 64, failures=(), **others):
     (folder / "weights.safetensors").write_bytes(b"not read")
     stored = outcomes.to_bytes({"test": Evaluation(metrics, data, values, failures)})
     (folder / outcomes.FILE_NAME).write_bytes(stored)
-    custody.seal(folder)
+    checksums.seal(folder)
     return folder
 
 
@@ -91,4 +91,4 @@ def edit(path, change, reseal=True):
     change(document)
     path.write_bytes(documents.to_json(document))
     if reseal:
-        custody.seal(path.parent)
+        checksums.seal(path.parent)

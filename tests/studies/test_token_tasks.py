@@ -117,7 +117,7 @@ def test_their_configs_load_without_jax():
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/diffusion.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guide/diffusion.md").read_text()
     parts, program = (
         code.replace("mine", "manuals_parts")
         for code in re.findall(r"```python\n(.*?)```", page, re.S)

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.training import workdir
 from tests.training import tasks
 from tests.training.processes import Process
@@ -31,7 +31,7 @@ def unbroken(logs):
 
 
 def results(folder):
-    assert not custody.faults(folder)
+    assert not checksums.faults(folder)
     log = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     report = json.loads((folder / "report.json").read_text())
     return report["weights_sha256"], [(record["step"], record["loss"]) for record in log]
@@ -54,7 +54,7 @@ def test_kills_at_random_moments_lose_no_checkpoint(unbroken, logs, tmp_path):
         assert process.wait() in (0, -signal.SIGKILL), process.output
         saved = folder.saved_steps()
         assert max(saved, default=0) >= newest
-        assert not any(custody.faults(folder.checkpoint(step)) for step in saved)
+        assert not any(checksums.faults(folder.checkpoint(step)) for step in saved)
         newest = max(saved, default=0)
     process = Process(logs / "log", *tasks.flags(tmp_path, **BUSY))
     assert process.wait() == 0, process.output

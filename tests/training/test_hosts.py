@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.training import weights, workdir
 from tests.training import tasks
 from tests.training.processes import Process, free_port
@@ -40,7 +40,7 @@ def assert_same_run(folder, other):
         lines = (run / "metrics.jsonl").read_text().splitlines()
         return [json.loads(line)["loss"] for line in lines]
 
-    assert not custody.faults(folder)
+    assert not checksums.faults(folder)
     np.testing.assert_allclose(losses(folder), losses(other), rtol=TOLERANCE)
     ours, theirs = (weights.read(run).params["linear"]["weight"] for run in (folder, other))
     np.testing.assert_allclose(ours, theirs, atol=TOLERANCE)

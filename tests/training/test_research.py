@@ -12,7 +12,7 @@ import pytest
 
 from rmdc.cli.main import main
 from rmdc.errors import InputError
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 from rmdc.experiments import audit
 from rmdc.training import extension, flops, optimiser, stopping, weights
 from rmdc.training import run as runs
@@ -173,7 +173,7 @@ def test_a_finished_run_survives_more_steps(tmp_path, monkeypatch):
     for steps, report in {40: first, 50: second}.items():
         assert weights.read(tmp_path / f"earlier/{steps}").sha256 == report["weights_sha256"]
         assert not audit.run_faults(tmp_path / f"earlier/{steps}")
-    assert not custody.faults(tmp_path)
+    assert not checksums.faults(tmp_path)
     with pytest.raises(InputError, match=r"kept in .*earlier/40"):
         runs.run(config(), tmp_path)
 

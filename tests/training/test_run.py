@@ -10,7 +10,7 @@ import pytest
 from tensorboardX.proto import event_pb2
 
 from rmdc.errors import InputError
-from rmdc.evidence import custody, outcomes
+from rmdc.evidence import checksums, outcomes
 from rmdc.training import run as runs
 from rmdc.training import stopping, weights, workdir
 from rmdc.training.loop import DivergedError
@@ -188,7 +188,7 @@ def test_a_changed_model_is_refused(crashed, monkeypatch):
 def test_another_config_is_refused_by_field(finished, change):
     with pytest.raises(InputError, match=f"{next(iter(change))}: .* there"):
         runs.run(tasks.config(**change), finished)
-    assert not custody.faults(finished)
+    assert not checksums.faults(finished)
 
 
 def test_more_steps_extend_a_run_and_the_report_says_so(unbroken, finished):
@@ -196,7 +196,7 @@ def test_more_steps_extend_a_run_and_the_report_says_so(unbroken, finished):
     assert report["extended"] == [{"at_step": 40, "from_steps": 40}]
     assert report["started"] == unbroken[1]["started"]
     assert records(finished)[:-1] == records(unbroken[0])
-    assert not custody.faults(finished)
+    assert not checksums.faults(finished)
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(crashed, monkeypatch):

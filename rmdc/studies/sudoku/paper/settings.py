@@ -67,6 +67,7 @@ class _Eval(Settings):
     validation_size: int = setting(100, "The generated validation puzzles.", least=1)
     splits: tuple[str, ...] = setting(("test",), "What is scored at the end.", choices=HELD_OUT)
     deepest: int = setting(8, "One pass is scored to this multiple of model.depth.", least=0)
+    hand_rule: bool = option(True, "Whether singles decode them too, as a control.", former=False)
 
 
 class AblationSettings(RunSettings):

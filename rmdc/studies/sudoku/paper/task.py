@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
 
-from rmdc.boards import drawing
+from rmdc.boards import controls, drawing
+from rmdc.boards.settings import PassSettings
 from rmdc.data_gen import families
 from rmdc.diffusion import objectives, rules
 from rmdc.diffusion.masked import Corrupted, MaskedDiffusion, Samples
@@ -78,6 +79,13 @@ def build(config: AblationSettings) -> Task:
         puzzles = source.held_out("validation").boards
         return solves(decoder.decode(params, puzzles, rules.parse(candidate)).tokens, puzzles)
 
+    def by_hand(puzzles: Boards, candidate: str) -> Bool[np.ndarray, " board"]:
+        """Singles get the same commit rule, and as many evaluations in each pass."""
+        fields = {"name": candidate.partition("=")[0], **vars(rules.parse(candidate))}
+        fields |= {"recurrences": recurrences, "window": recurrences}
+        settings = PassSettings.read(fields | {"budget": recurrences * problem.cells})
+        return solves(controls.hand_rule(puzzles, problem, settings).boards, puzzles)
+
     def validation(params: Params) -> Evaluation:
         outcomes = {"board_accuracy": validated(jax.device_put(params), candidates[0])}
         examples = source.held_out("validation").sha256
@@ -106,6 +114,8 @@ def build(config: AblationSettings) -> Task:
                 (name, number), (filled, passes) = _in_metrics(each), decode(each)
                 outcomes[f"{name}_board_accuracy_at_{number}"] = solves(filled, puzzles)
                 outcomes[f"{name}_passes_at_{number}"] = passes
+        if config.eval.hand_rule:
+            outcomes["hand_rule_board_accuracy"] = by_hand(puzzles, best)
         metrics = statistics.of_outcomes(outcomes)
         metrics["chose_{}_{}".format(*_in_metrics(best))] = statistics.exact(1)
 

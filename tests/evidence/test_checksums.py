@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from rmdc.evidence import custody
+from rmdc.evidence import checksums
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def sealed(tmp_path):
     (tmp_path / "checkpoints/2").mkdir(parents=True)
     for name in ("report.json", "checkpoints/2/_METADATA", "it's $(a) é.txt", ".lock"):
         (tmp_path / name).write_text(name)
-    custody.seal(tmp_path)
+    checksums.seal(tmp_path)
     return tmp_path
 
 
@@ -22,18 +22,18 @@ def test_sha256sum_accepts_the_seal(sealed):
 
 
 def test_a_flip_of_any_byte_of_the_seal_is_caught(sealed):
-    path = sealed / custody.FILE_NAME
+    path = sealed / checksums.FILE_NAME
     whole = path.read_bytes()
-    assert custody.faults(sealed) == []
+    assert checksums.faults(sealed) == []
     for at in range(len(whole)):
         for bits in (0x01, 0x20):
             path.write_bytes(whole[:at] + bytes([whole[at] ^ bits]) + whole[at + 1 :])
-            assert custody.faults(sealed), (at, bits)
+            assert checksums.faults(sealed), (at, bits)
 
 
 def test_missing_added_and_unlisted_files_are_named(sealed):
     (sealed / "report.json").rename(sealed / "other.json")
-    assert custody.faults(sealed, required=["weights"]) == [
+    assert checksums.faults(sealed, required=["weights"]) == [
         f"{sealed}/other.json is not listed in SHA256SUMS",
         f"{sealed}/report.json is missing",
         f"{sealed}/weights is missing",
