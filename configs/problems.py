@@ -2,7 +2,8 @@
 
     rmdc train --config=configs/problems.py:jigsaw --workdir=runs/jigsaw
 
-The variant is the problem. Each trains in minutes on one core; docs/guide/problems.md has the scores.
+The variant is the problem. Each trains in minutes on one core.
+docs/studies/sudoku.md has the scores.
 """
 
 from ml_collections import ConfigDict

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.evidence import ledger, runs
 from rmdc.evidence.tables import printable
@@ -29,21 +30,14 @@ from rmdc.training import config as configs
 TAKES_UNKNOWN_FLAGS = True
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_bool("replay", True, "Evaluate the stored weights again.", flag_values=flag_values)
-    flags.DEFINE_string("config", None, "A config, as in `rmdc train`.", flag_values=flag_values)
-    flags.DEFINE_bool(
-        "evaluators",
-        False,
-        "With --config, run the task's evaluators too.",
-        flag_values=flag_values,
-    )
-    flags.DEFINE_float(
+def define_flags(define: Flags) -> None:
+    define.switch("replay", "Evaluate the stored weights again.", True)
+    define.text("config", "A config, as in `rmdc train`.")
+    define.switch("evaluators", "With --config, run the task's evaluators too.")
+    define.amount(
         "tolerance",
-        1e-5,
         "How far a replayed metric may be from the reported one: absolute up to 1, then relative.",
-        lower_bound=0,
-        flag_values=flag_values,
+        1e-5,
     )
 
 

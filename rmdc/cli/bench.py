@@ -16,6 +16,7 @@ import logging
 from absl import flags
 
 from rmdc.bench import SECTIONS, Settings
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output
 from rmdc.errors import InputError
 
@@ -23,26 +24,16 @@ SKIPPABLE = ("pallas", "xla", "qqwing", "or-tools")
 WRONG_ANSWER = 1
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def number(name: str, help: str, least: int = 1, most: int | None = None) -> None:
-        default = getattr(Settings, name)
-        flags.DEFINE_integer(name, default, help, least, most, flag_values=flag_values)
-
-    flags.DEFINE_list("sections", ",".join(SECTIONS), "What to time.", flag_values=flag_values)
-    flags.DEFINE_list(
-        "skip", [], f"Contenders to leave out: {', '.join(SKIPPABLE)}.", flag_values=flag_values
-    )
-    flags.DEFINE_string("tdoku", None, "tdoku's shared library.", flag_values=flag_values)
-    flags.DEFINE_string(
-        "output", None, "A JSON file for every repeat and the hardware.", flag_values=flag_values
-    )
-    number("count", "How many puzzles to generate.", most=1_000_000)
-    number("lines", "How long a file `rmdc solve` is timed on.", most=10_000_000)
-    number("seed", "The generator's seed. Default: 0.", least=0)
-    number("repeats", "How often each contender is timed.")
-    flags.DEFINE_float(
-        "seconds", Settings.seconds, "The least time a repeat takes.", 0, flag_values=flag_values
-    )
+def define_flags(define: Flags) -> None:
+    define.listed("sections", "What to time.", SECTIONS)
+    define.listed("skip", f"Contenders to leave out: {', '.join(SKIPPABLE)}.")
+    define.text("tdoku", "tdoku's shared library.")
+    define.text("output", "A JSON file for every repeat and the hardware.")
+    define.number("count", "How many puzzles to generate.", Settings.count, least=1, most=10**6)
+    define.number("lines", "The lines of the file to solve.", Settings.lines, least=1, most=10**7)
+    define.number("seed", "The generator's seed. Default: 0.", Settings.seed, least=0)
+    define.number("repeats", "How often each contender is timed.", Settings.repeats, least=1)
+    define.amount("seconds", "The least time a repeat takes.", Settings.seconds)
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
@@ -23,27 +24,20 @@ from rmdc.evidence import comparison
 from rmdc.evidence.grids import Criterion
 
 
-def define_comparison_flags(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_multi_string(
+def define_comparison_flags(define: Flags) -> None:
+    define.texts(
         "metric",
-        [],
         "A metric, as in test.board_accuracy; * matches any text. Default: the first metric of "
         "test, and those with per-example outcomes.",
-        flag_values=flag_values,
     )
-    flags.DEFINE_string(
-        "reference",
-        None,
-        "The arm that the others are set against. Default: control, or else the first.",
-        flag_values=flag_values,
+    define.text(
+        "reference", "The arm that the others are set against. Default: control, or else the first."
     )
     for name, end in (("maximise", "highest"), ("minimise", "lowest")):
-        flags.DEFINE_string(
+        define.text(
             name,
-            None,
             f"Pick the arm with the {end} mean of this validation metric, and show its test "
             "figures. Default: the first metric on validation data, if it is an accuracy.",
-            flag_values=flag_values,
         )
 
 
@@ -56,16 +50,14 @@ def compared(flag_values: flags.FlagValues, paths: list[Path]) -> comparison.Com
     return comparison.compared(paths, flag_values.reference, flag_values.metric, criterion)
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    define_comparison_flags(flag_values)
-    flags.DEFINE_enum(
+def define_flags(define: Flags) -> None:
+    define_comparison_flags(define)
+    define.choice(
         "table",
-        None,
-        comparison.NAMES,
         "Only this table. Default: those that apply, except runs; as CSV or JSON, results.",
-        flag_values=flag_values,
+        comparison.NAMES,
     )
-    define_output_flags(flag_values, "A file for the tables, in place of standard output.")
+    define_output_flags(define, "A file for the tables, in place of standard output.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -15,6 +15,7 @@ import textwrap
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.evidence.tables import printable
 from rmdc.training import catalogue
@@ -23,7 +24,7 @@ from rmdc.training import config as configs
 TAKES_UNKNOWN_FLAGS = True
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
+def define_flags(define: Flags) -> None:
     """It has no flags of its own."""
 
 

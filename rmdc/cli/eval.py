@@ -23,6 +23,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags, report_text
 from rmdc.errors import InputError
@@ -35,27 +36,21 @@ from rmdc.training import overlap, weights
 TAKES_UNKNOWN_FLAGS = True
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str) -> None:
-        flags.DEFINE_string(name, None, help, flag_values=flag_values)
-
-    def many(name: str, help: str) -> None:
-        flags.DEFINE_multi_string(name, [], help, flag_values=flag_values)
-
-    many("workdir", "A finished run, one of its checkpoints, or a folder of runs.")
-    many("weights", "A .safetensors file.")
-    flags.DEFINE_bool(
-        "checkpoints", False, "Each run's kept checkpoints instead.", flag_values=flag_values
+def define_flags(define: Flags) -> None:
+    define.texts("workdir", "A finished run, one of its checkpoints, or a folder of runs.")
+    define.texts("weights", "A .safetensors file.")
+    define.switch("checkpoints", "Each run's kept checkpoints instead.")
+    define.texts("data", "A puzzle file to score, in place of held-out puzzles.")
+    define.text(
+        "problem", "The files' rules, as in `rmdc solve`. Default: Sudoku, sized by the boards."
     )
-    many("data", "A puzzle file to score, in place of held-out puzzles.")
-    text("problem", "The files' rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
-    text("regions", "A jigsaw's regions, as in `rmdc solve`.")
-    flags.DEFINE_integer("colours", None, "A DIMACS graph's colours.", flag_values=flag_values)
-    many("vary", "FIELD=A,B: a row for each value. Several give every combination.")
-    many("metric", "A column of the table; * matches any text. Default: the first metric.")
-    text("cache", "A folder for finished evaluations. Default: OUTPUT.cells, with --output.")
+    define.text("regions", "A jigsaw's regions, as in `rmdc solve`.")
+    define.number("colours", "A DIMACS graph's colours.")
+    define.texts("vary", "FIELD=A,B: a row for each value. Several give every combination.")
+    define.texts("metric", "A column of the table; * matches any text. Default: the first metric.")
+    define.text("cache", "A folder for finished evaluations. Default: OUTPUT.cells, with --output.")
     define_output_flags(
-        flag_values, "A file for the table, or for one model's report as JSON; - prints it."
+        define, "A file for the table, or for one model's report as JSON; - prints it."
     )
 
 

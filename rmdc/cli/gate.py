@@ -15,6 +15,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output
 from rmdc.errors import InputError
 from rmdc.evidence import conditions, tables
@@ -25,12 +26,10 @@ from rmdc.training import config as configs
 TAKES_UNKNOWN_FLAGS = True
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "config", None, "A config file, or the name of a shipped one.", flag_values=flag_values
-    )
-    flags.DEFINE_string("workdir", None, "The sweep's folder.", flag_values=flag_values)
-    flags.DEFINE_multi_string("gate", [], "A gate's name. Default: all.", flag_values=flag_values)
+def define_flags(define: Flags) -> None:
+    define.text("config", "A config file, or the name of a shipped one.")
+    define.text("workdir", "The sweep's folder.")
+    define.texts("gate", "A gate's name. Default: all.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.data_gen import problems
 from rmdc.data_gen.reading import chosen_problem, symbols
@@ -29,33 +30,31 @@ if TYPE_CHECKING:
     from rmdc.data_gen.families import Examples
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def number(name: str, default: int, help: str) -> None:
-        flags.DEFINE_integer(name, default, help, lower_bound=0, flag_values=flag_values)
-
-    number("count", 1, "How many puzzles.")
-    number("seed", 0, "Each seed has its own sequence of puzzles. Default: 0.")
-    number("start", 0, "The number of the first puzzle, to continue or share out a sequence.")
-    flags.DEFINE_enum(
+def define_flags(define: Flags) -> None:
+    define.number("count", "How many puzzles.", 1, least=0)
+    define.number("seed", "Each seed has its own sequence of puzzles. Default: 0.", 0, least=0)
+    define.number(
+        "start", "The number of the first puzzle, to continue or share out a sequence.", 0, least=0
+    )
+    define.choice(
         "split",
-        "train",
-        ["train", "validation", "test"],
         "No solution occurs in two splits, whatever their seeds.",
-        flag_values=flag_values,
+        ["train", "validation", "test"],
+        "train",
     )
-    number("min_guesses", 0, "Keep only puzzles on which singles and MRV search guess this often.")
-    number("climb", 0, "Rounds of hill climbing towards harder puzzles.")
-    flags.DEFINE_string(
+    define.number(
+        "min_guesses",
+        "Keep only puzzles on which singles and MRV search guess this often.",
+        0,
+        least=0,
+    )
+    define.number("climb", "Rounds of hill climbing towards harder puzzles.", 0, least=0)
+    define.text(
         "regions",
-        None,
         "For jigsaw, your own regions: a label for each cell, in a file or in the flag itself.",
-        flag_values=flag_values,
     )
-    flags.DEFINE_string(
-        "output",
-        None,
-        "The file to write, in place of standard output. For several graphs, a folder.",
-        flag_values=flag_values,
+    define.text(
+        "output", "The file to write, in place of standard output. For several graphs, a folder."
     )
 
 

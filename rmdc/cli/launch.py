@@ -18,6 +18,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.launch import jobs as sweep_jobs
 from rmdc.launch import local, slurm, tpu
@@ -31,23 +32,18 @@ _FLAGS_OF = {"local": ["jobs"], "slurm": ["slurm"], "tpu": ["tpu", "zone", "proj
 _log = logging.getLogger(__name__)
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str, default: str | None = None) -> None:
-        flags.DEFINE_string(name, default, help, flag_values=flag_values)
-
-    text("config", "A config file with a get_sweep(). Without one, it is a single run.")
-    text("workdir", "The folder for all the runs.")
-    flags.DEFINE_enum("on", "local", list(_FLAGS_OF), "Where to run.", flag_values=flag_values)
-    flags.DEFINE_bool("dry_run", False, "Show what would start.", flag_values=flag_values)
-    flags.DEFINE_bool("status", False, "Show how far each run has come.", flag_values=flag_values)
-    flags.DEFINE_integer("jobs", 1, "Local runs at a time.", 1, flag_values=flag_values)
-    flags.DEFINE_multi_string(
-        "slurm", [], "NAME=VALUE for an option of sbatch. Repeat it.", flag_values=flag_values
-    )
-    text("tpu", "The name of an existing TPU VM.")
-    text("zone", "Its zone.")
-    text("project", "Its project, if not gcloud's current one.")
-    text("python", "The Python on its workers that has rmdc installed.", "python3")
+def define_flags(define: Flags) -> None:
+    define.text("config", "A config file with a get_sweep(). Without one, it is a single run.")
+    define.text("workdir", "The folder for all the runs.")
+    define.choice("on", "Where to run.", list(_FLAGS_OF), "local")
+    define.switch("dry_run", "Show what would start.")
+    define.switch("status", "Show how far each run has come.")
+    define.number("jobs", "Local runs at a time.", 1, least=1)
+    define.texts("slurm", "NAME=VALUE for an option of sbatch. Repeat it.")
+    define.text("tpu", "The name of an existing TPU VM.")
+    define.text("zone", "Its zone.")
+    define.text("project", "Its project, if not gcloud's current one.")
+    define.text("python", "The Python on its workers that has rmdc installed.", "python3")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

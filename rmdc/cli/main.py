@@ -4,7 +4,7 @@ A command is a module with a line in `COMMANDS`: a file of this folder, or a stu
 It has:
 
 - a docstring, which is its help; the flags are listed after it.
-- `define_flags(flag_values)`, which calls `flags.DEFINE_*(..., flag_values=flag_values)`.
+- `define_flags(define)`, which calls the methods of a `Flags`.
 - `run(flag_values, args) -> int`, which gets the other arguments and returns the exit code.
 - optionally `TAKES_UNKNOWN_FLAGS = True`, to get flags that it did not define in `args`.
 
@@ -27,6 +27,7 @@ from types import ModuleType
 from absl import flags
 
 from rmdc.cli import cache, output, process
+from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.settings import hint
 
@@ -108,10 +109,9 @@ def _dispatch(argv: list[str]) -> int:
     if name == "solve":  # It calls no BLAS, whose idle threads would spin on the search's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     command = importlib.import_module(f"rmdc.{COMMANDS[name][0]}")
-    flag_values = flags.FlagValues()
-    command.define_flags(flag_values)
+    flag_values = flags_of(command)
     if "--help" in rest or "-h" in rest:
-        print(_help(command, flag_values))
+        print(help_of(command))
         return 0
     known_only = getattr(command, "TAKES_UNKNOWN_FLAGS", False)
     see_help = f"See `rmdc {name} --help`."
@@ -125,6 +125,12 @@ def _dispatch(argv: list[str]) -> int:
         raise InputError(f"{str(error).rstrip('.')}. {see_help}") from None
     with cache.compiled_code(), output.command_line([*args, *_texts(flag_values)]):
         return command.run(flag_values, args)
+
+
+def flags_of(command: ModuleType) -> flags.FlagValues:
+    """Returns a command's flags, at their defaults."""
+    command.define_flags(define := Flags())
+    return define.values
 
 
 def _texts(flag_values: flags.FlagValues) -> list[str]:
@@ -144,7 +150,9 @@ def _overview() -> str:
     )
 
 
-def _help(command: ModuleType, flag_values: flags.FlagValues) -> str:
+def help_of(command: ModuleType) -> str:
+    """Returns what `rmdc COMMAND --help` prints."""
+    flag_values = flags_of(command)
     lines = [inspect.cleandoc(command.__doc__ or ""), "", "Flags:"]
     for name in flag_values:
         flag = flag_values[name]

@@ -14,6 +14,7 @@ from pathlib import Path
 from absl import flags
 
 from rmdc.cli.compare import compared, define_comparison_flags
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.errors import InputError
 from rmdc.evidence import ledger, tables, verdicts
@@ -23,25 +24,17 @@ _PAGES = ("", "html", "htm")
 _PICTURES = ("pdf", "svg", "png")
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, default: str | None, help: str) -> None:
-        flags.DEFINE_string(name, default, help, flag_values=flag_values)
-
-    define_comparison_flags(flag_values)
-    text("output", "report.html", "The page's file, a chart's file, or - for standard output.")
-    text("tables", None, "A folder that gets each table as Markdown, LaTeX and CSV too.")
-    text("title", None, "The page's title. Default: the folders' names.")
-    text("chart", None, "The chart that --output gets, as in loss-by-step. Default: the first.")
-    text("charts", None, "A folder that gets every chart as a file too.")
-    flags.DEFINE_enum(
-        "chart_format", "pdf", _PICTURES, "The format for --charts.", flag_values=flag_values
+def define_flags(define: Flags) -> None:
+    define_comparison_flags(define)
+    define.text(
+        "output", "The page's file, a chart's file, or - for standard output.", "report.html"
     )
-    flags.DEFINE_multi_string(
-        "against",
-        [],
-        "Chart the first metric against this metric, cost or config field too.",
-        flag_values=flag_values,
-    )
+    define.text("tables", "A folder that gets each table as Markdown, LaTeX and CSV too.")
+    define.text("title", "The page's title. Default: the folders' names.")
+    define.text("chart", "The chart that --output gets, as in loss-by-step. Default: the first.")
+    define.text("charts", "A folder that gets every chart as a file too.")
+    define.choice("chart_format", "The format for --charts.", _PICTURES, "pdf")
+    define.texts("against", "Chart the first metric against this metric, cost or config field too.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -18,6 +18,7 @@ import numpy as np
 from absl import flags
 
 from rmdc.boards import predictions, scoring
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.data_gen import reading
@@ -25,26 +26,25 @@ from rmdc.errors import InputError
 from rmdc.evidence import tables
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str) -> None:
-        flags.DEFINE_string(name, None, help, flag_values=flag_values)
-
-    text("column", "The predictions' column: its name, its dotted path, or its number from 1.")
-    text(
+def define_flags(define: Flags) -> None:
+    define.text(
+        "column", "The predictions' column: its name, its dotted path, or its number from 1."
+    )
+    define.text(
         "puzzles",
         "The whole test set. Predictions are matched to it by their puzzles, or in order if they "
         "have none, and a puzzle without a prediction counts as wrong.",
     )
-    text(
+    define.text(
         "train",
         "The system's training puzzles, to count the overlap up to symmetry. For a model of "
         "rmdc's, its work directory, its weights file or `shipped`.",
     )
-    text("problem", "The rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
-    text("regions", "A jigsaw's regions, as in `rmdc solve`.")
-    flags.DEFINE_integer("colours", None, "A DIMACS graph's colours.", flag_values=flag_values)
-    text("rows", "A CSV file that gets each puzzle's grade.")
-    define_output_flags(flag_values, "A file for the table, in place of standard output.")
+    define.text("problem", "The rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
+    define.text("regions", "A jigsaw's regions, as in `rmdc solve`.")
+    define.number("colours", "A DIMACS graph's colours.")
+    define.text("rows", "A CSV file that gets each puzzle's grade.")
+    define_output_flags(define, "A file for the table, in place of standard output.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -21,6 +21,7 @@ from absl import flags
 
 from rmdc.boards import solver as solving
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver
+from rmdc.cli.flags import Flags
 from rmdc.cli.formats import FORMATS, GRAPH_FORMATS, Format
 from rmdc.cli.output import open_output
 from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
@@ -28,53 +29,50 @@ from rmdc.errors import InputError
 from rmdc.progress import progress
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str) -> None:
-        flags.DEFINE_string(name, None, help, flag_values=flag_values)
-
-    def number(name: str, help: str) -> None:
-        flags.DEFINE_integer(name, None, help, flag_values=flag_values)
-
-    flags.DEFINE_enum(
+def define_flags(define: Flags) -> None:
+    define.choice(
         "solver",
-        "auto",
-        SOLVERS,
         "model is the network alone, exact is propagation and search, guided is exact search in "
         "the network's order, and auto counts by exact search, and asks the model too if its "
         "weights were trained for the problem.",
-        flag_values=flag_values,
+        SOLVERS,
+        "auto",
     )
-    flags.DEFINE_enum(
+    define.choice(
         "format",
-        None,
-        list(FORMATS),
         "Default: json for an --output that ends in .json, grid for one puzzle on a terminal, "
         "and else csv.",
-        flag_values=flag_values,
+        list(FORMATS),
     )
-    text("output", "The file to write, in place of standard output.")
-    text("weights", "A .safetensors file or a work directory. Default: the shipped weights.")
-    text(
+    define.text("output", "The file to write, in place of standard output.")
+    define.text("weights", "A .safetensors file or a work directory. Default: the shipped weights.")
+    define.text(
         "problem",
         "The rules: sudoku, sudoku4, sudoku6, sudoku16, sudoku25, diagonal, jigsaw, latin, "
         "latin12, GRAPH.col or module:attribute. Default: Sudoku, sized by the boards.",
     )
-    text("regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself.")
-    text("colours", "How many colours DIMACS graphs get: one number, or one for each file: 4,7.")
-    flags.DEFINE_alias("colors", "colours", flag_values=flag_values)
-    number(
+    define.text(
+        "regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself."
+    )
+    define.text(
+        "colours", "How many colours DIMACS graphs get: one number, or one for each file: 4,7."
+    )
+    define.alias("colors", "colours")
+    define.number(
         "budget",
         "Network evaluations a puzzle, for model and auto. Default: the model's own, "
         f"and for auto at most {solving.AUTO_BUDGET} on 9x9.",
     )
-    number(
+    define.number(
         "max_guesses",
         "Guesses a puzzle, after which exact search answers out_of_budget. Default: "
         f"{solving.MAX_GUESSES}, or {solving.MAX_GUIDED_GUESSES} for guided.",
     )
-    number("samples", "Draw this many different solutions of each puzzle, a row for each.")
-    number("seed", "The seed of those draws. Default: 0.")
-    text("trace", "An HTML page to write, which steps through the model's work on one puzzle.")
+    define.number("samples", "Draw this many different solutions of each puzzle, a row for each.")
+    define.number("seed", "The seed of those draws. Default: 0.")
+    define.text(
+        "trace", "An HTML page to write, which steps through the model's work on one puzzle."
+    )
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

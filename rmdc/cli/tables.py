@@ -6,20 +6,19 @@ from typing import Any
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.evidence.tables import FORMATS, Format, is_share, printable
 
 _CONTROLS = {"hand_rule_": "hand rule", "untrained_": "untrained network"}
 _FLOPS = {"evaluation": "an evaluation", "example": "an example", "training": "in training"}
 
 
-def define_output_flags(flag_values: flags.FlagValues, output_help: str) -> None:
-    flags.DEFINE_string("output", None, output_help, flag_values=flag_values)
-    flags.DEFINE_enum(
+def define_output_flags(define: Flags, output_help: str) -> None:
+    define.text("output", output_help)
+    define.choice(
         "format",
-        None,
-        list(FORMATS),
         "The table's format. Default: by the suffix of --output, or else text.",
-        flag_values=flag_values,
+        list(FORMATS),
     )
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import require_writable
 from rmdc.cli.tables import report_text
 from rmdc.errors import InputError
@@ -25,16 +26,15 @@ from rmdc.training import config as configs
 TAKES_UNKNOWN_FLAGS = True
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str) -> None:
-        flags.DEFINE_string(name, None, help, flag_values=flag_values)
-
-    text("config", "A config file, the name of a shipped one, or a run's config.json.")
-    text("workdir", "The folder for checkpoints, weights and report.")
-    text("coordinator", "HOST:PORT where process 0 listens, or auto on a cluster that JAX knows.")
-    text("profile", "A folder for a profile of a few steps, which XProf opens.")
-    flags.DEFINE_integer("processes", None, "How many processes train.", 1, flag_values=flag_values)
-    flags.DEFINE_integer("process", None, "Which one this is, from 0.", 0, flag_values=flag_values)
+def define_flags(define: Flags) -> None:
+    define.text("config", "A config file, the name of a shipped one, or a run's config.json.")
+    define.text("workdir", "The folder for checkpoints, weights and report.")
+    define.text(
+        "coordinator", "HOST:PORT where process 0 listens, or auto on a cluster that JAX knows."
+    )
+    define.text("profile", "A folder for a profile of a few steps, which XProf opens.")
+    define.number("processes", "How many processes train.", least=1)
+    define.number("process", "Which one this is, from 0.", least=0)
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

@@ -12,17 +12,16 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
 from rmdc.evidence import arms
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    define_output_flags(flag_values, "A file for the table, in place of standard output.")
-    flags.DEFINE_string(
-        "plot", None, "An SVG file for validity against total correlation.", flag_values=flag_values
-    )
+def define_flags(define: Flags) -> None:
+    define_output_flags(define, "A file for the table, in place of standard output.")
+    define.text("plot", "An SVG file for validity against total correlation.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

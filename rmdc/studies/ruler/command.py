@@ -14,6 +14,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags
 from rmdc.errors import InputError
@@ -24,11 +25,9 @@ _ARMS = ("learned", "hand", "none")
 _PICTURES = (".png", ".svg", ".pdf")
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "metric", "test.board_accuracy", "What the ratio is of.", flag_values=flag_values
-    )
-    define_output_flags(flag_values, "A file for the table, or a PNG, SVG or PDF for the plot.")
+def define_flags(define: Flags) -> None:
+    define.text("metric", "What the ratio is of.", "test.board_accuracy")
+    define_output_flags(define, "A file for the table, or a PNG, SVG or PDF for the plot.")
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:

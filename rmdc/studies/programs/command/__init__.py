@@ -28,6 +28,7 @@ import importlib
 
 from absl import flags
 
+from rmdc.cli.flags import Flags
 from rmdc.data_gen.programs.graph import LANGUAGES, MOST_NODES
 from rmdc.errors import InputError
 from rmdc.settings import hint
@@ -46,38 +47,41 @@ _ACTIONS = {
 }
 
 
-def define_flags(flag_values: flags.FlagValues) -> None:
-    def text(name: str, help: str, default: str | None = None) -> None:
-        flags.DEFINE_string(name, default, help, flag_values=flag_values)
-
-    def number(name: str, default: int, low: int, high: int | None, help: str) -> None:
-        flags.DEFINE_integer(name, default, help, low, high, flag_values=flag_values)
-
-    def choice(name: str, choices: tuple[str, ...], help: str) -> None:
-        flags.DEFINE_enum(name, None, choices, help, flag_values=flag_values)
-
-    text("output", "The file to write, in place of standard output.")
-    choice("language", LANGUAGES, "Extract only this language. Default: both.")
-    flags.DEFINE_multi_string("exclude", [], "A folder name to leave out.", flag_values=flag_values)
-    text("skipped", "A file for all that was skipped, as JSON lines.")
-    number("max_nodes", 128, 2, MOST_NODES, "The largest graph. For intent, the default is 32.")
-    number("count", 1, 0, None, "How many programs to generate.")
-    number("seed", 0, 0, 2**31 - 1, "For generate, and for route's samples.")
-    text("name", "Which of the file's graphs: NAME, CLASS.NAME or FILE:LINE.")
-    choice(
+def define_flags(define: Flags) -> None:
+    define.text("output", "The file to write, in place of standard output.")
+    define.choice("language", "Extract only this language. Default: both.", LANGUAGES)
+    define.texts("exclude", "A folder name to leave out.")
+    define.text("skipped", "A file for all that was skipped, as JSON lines.")
+    define.number(
+        "max_nodes",
+        "The largest graph. For intent, the default is 32.",
+        128,
+        least=2,
+        most=MOST_NODES,
+    )
+    define.number("count", "How many programs to generate.", 1, least=0)
+    define.number("seed", "For generate, and for route's samples.", 0, least=0, most=2**31 - 1)
+    define.text("name", "Which of the file's graphs: NAME, CLASS.NAME or FILE:LINE.")
+    define.choice(
         "format",
-        ("json", "bill", "text", "svg", "png"),
         "Default: that of --output's ending, or else text for show and json for route.",
+        ("json", "bill", "text", "svg", "png"),
     )
-    text("endpoint", "The API's base URL, such as http://127.0.0.1:8080/v1. There is no default.")
-    text("model", "The endpoint's name for the model.")
-    text("key_variable", "The environment variable with the endpoint's key.", "RMDC_API_KEY")
-    number("timeout", 120, 1, 86_400, "Seconds to wait for the endpoint.")
-    text("workdir", "A run of configs/programs.py, or its weights file.")
-    number(
-        "samples", 64, 1, 4096, "How many graphs route draws from the model, to vote on the edges."
+    define.text(
+        "endpoint", "The API's base URL, such as http://127.0.0.1:8080/v1. There is no default."
     )
-    number("steps", 1_000_000, 1, None, "The step limit.")
+    define.text("model", "The endpoint's name for the model.")
+    define.text("key_variable", "The environment variable with the endpoint's key.", "RMDC_API_KEY")
+    define.number("timeout", "Seconds to wait for the endpoint.", 120, least=1, most=86_400)
+    define.text("workdir", "A run of configs/programs.py, or its weights file.")
+    define.number(
+        "samples",
+        "How many graphs route draws from the model, to vote on the edges.",
+        64,
+        least=1,
+        most=4096,
+    )
+    define.number("steps", "The step limit.", 1_000_000, least=1)
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
