@@ -1,0 +1,1 @@
+"""The parts of the manual that are computed from results/ and from the code."""
