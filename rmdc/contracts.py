@@ -158,14 +158,9 @@ def check_rule(rule: Any, **fields: Any) -> None:
 def check_objective(objective: Any, **fields: Any) -> None:
     """Checks an objective's ratios, and that its loss is finite and favours the right tokens."""
     made, key = _made(objective, OBJECTIVE, fields), jax.random.key(0)
-    name, draw = type(made).__name__, jax.jit(lambda progress: made.ratios(key, 64, progress))
-    for progress in (0.0, 0.5, 1.0):
-        with blamed(made, "ratios"):
-            ratios = np.asarray(draw(progress))
-        _expect(
-            ratios.shape == (64,) and ((ratios >= 0) & (ratios <= 1)).all(),
-            f"{name}.ratios must return `count` numbers from 0 to 1",
-        )
+    name, draw = type(made).__name__, jax.jit(lambda progress: made.draw(key, 64, progress))
+    ratios = np.array([draw(progress) for progress in (0.0, 0.5, 1.0)])
+    _expect(((ratios >= 0) & (ratios <= 1)).all(), f"{name}.ratios must be from 0 to 1")
 
     tokens, is_masked = jnp.arange(16) % 4 + 1, jnp.arange(16) < 8
     right = jax.nn.one_hot(tokens - 1, 4)
@@ -177,8 +172,7 @@ def check_objective(objective: Any, **fields: Any) -> None:
     def scored(logits: Array, is_masked: Array) -> Array:
         return made.losses(logits, tokens, is_masked, jnp.float32(0.5))
 
-    with blamed(made, "loss"):
-        (low, gradient), (high, _) = scored(right, is_masked), scored(-right, is_masked)
+    (low, gradient), (high, _) = scored(right, is_masked), scored(-right, is_masked)
     for case, found in {
         "on ordinary logits": (low, gradient),
         "when nothing is masked": scored(right, jnp.zeros(16, bool)),
@@ -226,12 +220,9 @@ def check_task(
 
     for batch in (first, second)[: 1 + (_shapes(first) != _shapes(second))]:
         with blamed(task.loss):
-            result = jax.eval_shape(task.loss, params, carry, batch, key)
-        match result:
-            case (loss, (after, dict() as metrics)):
-                shapes.require_same(carry, after, "the task's loss", "carry")
-            case _:
-                raise AssertionError("the task's loss must return (loss, (carry, metrics)).")
+            checked = functools.partial(step.loss_of, task)
+            loss, (after, metrics) = jax.eval_shape(checked, params, carry, batch, key)
+        shapes.require_same(carry, after, "the task's loss", "carry")
         for name, value in {**metrics, "loss": loss}.items():
             _expect(getattr(value, "shape", None) == (), f"the task's {name} must be one number")
     if trains:

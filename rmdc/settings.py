@@ -86,6 +86,8 @@ def resolve(name: Any, kind: Kind) -> Callable[..., Any]:
         detail = f" It lacks {' and '.join(lacks)}." if isinstance(part, type) and lacks else ""
         shown = getattr(name, "__name__", name)
         raise InputError(f"{shown} is not {kind.noun}. It must be {kind.contract}.{detail}")
+    if any(isinstance(each, dataclasses.Field) for each in vars(part).values()):
+        raise InputError(f"{part.__name__} declares settings, so it needs @dataclasses.dataclass")
     return part
 
 

@@ -17,6 +17,7 @@ from rmdc.cli.main import main
 from rmdc.diffusion import objectives, rules
 from rmdc.diffusion.settings import OBJECTIVE, RULE
 from rmdc.evidence import statistics
+from rmdc.settings import setting
 from rmdc.training import task as tasks
 from tests import toy
 from tests.own_parts import Impatient, Net, Scaled
@@ -151,6 +152,7 @@ def deciding(field, change):
 
 
 @faults(
+    (faulty(Impatient, other=setting(1, "")), "needs @dataclasses.dataclass"),
     (faulty(object, start=Impatient.start), "It lacks decide"),
     (changing(Impatient, "decide", lambda result, *_: result.marks), "must return a .*Decision"),
     (deciding("marks", jnp.int32), r"int8\[16, 4\], got int32\[16, 4\]"),
@@ -191,7 +193,8 @@ def scoring(loss):
 
 @faults(
     (faulty(objectives.Objective), "It lacks ratios"),
-    (changing(Scaled, "ratios", lambda ratios, *_: ratios[0]), "`count` numbers"),
+    (changing(Scaled, "ratios", lambda ratios, *_: ratios[0]), "for each of `count`"),
+    (faulty(Scaled, ratios=lambda self, key, count: 1), "ratios .* raised TypeError"),
     (changing(Scaled, "ratios", lambda ratios, *args: ratios + args[2]), "from 0 to 1"),
     (scoring(lambda nats, is_masked: nats), "must return one number"),
     (scoring(lambda nats, where: (nats * where).sum() / where.sum()), "nothing is masked"),

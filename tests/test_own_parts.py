@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from rmdc.cli.main import main
+from rmdc.evidence import checksums
 from rmdc.training import config as configs
 from rmdc.training import task as tasks
 from rmdc.training import weights
@@ -92,6 +93,14 @@ def test_the_decoder_of_training_alone_may_have_a_field():
     assert read.decoder.replace(name=read.train.decoder).part("name").limit == 8
 
 
+def test_a_postponed_annotation_still_gives_a_flag_its_type(monkeypatch):
+    def start(self, limit: "float" = 1): ...
+
+    monkeypatch.setattr("tests.own_parts.Impatient.__init__", start)
+    fields = {"decoder.name": "tests.own_parts:Impatient", "decoder.limit": "0.5"}
+    assert configs.overridden(configs.load("sudoku:smoke"), fields).decoder.limit == 0.5
+
+
 def test_a_field_with_no_default_is_asked_for(rmdc, tmp_path):
     fields = {"model.name": "tests.own_parts:Net"}
     error = rmdc("train", *flags(fields), f"--workdir={tmp_path}/run", code=2)
@@ -116,8 +125,6 @@ FIELDS = [*READ_BY_SOLVE, "task", "train.decoder", "train.objective", "optimiser
 @pytest.fixture
 def strangers(tmp_path, monkeypatch):
     """Returns a function that writes the shipped run again, sealed, with one field changed."""
-    from rmdc.evidence import checksums
-
     (tmp_path / "markers.py").write_text(MARKERS)
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -146,6 +153,9 @@ def test_what_weights_name_is_not_called_unless_it_is_such_a_part(
     rmdc, strangers, tmp_path, field, name
 ):
     run, refusal = strangers(field, name), re.compile(f"{name} is (not|a .*, not) an? ")
+    rmdc("compare", run)
+    rmdc("audit", run, "--noreplay")
+    assert "markers" not in sys.modules
     again = f"--config={run}/config.json"
     assert refusal.search(rmdc("eval", f"--workdir={run}", code=2))
     assert refusal.search(rmdc("audit", run, code=1))
@@ -156,7 +166,6 @@ def test_what_weights_name_is_not_called_unless_it_is_such_a_part(
         assert refusal.search(rmdc(*solve, "--solver=model", code=2))
         assert refusal.search(rmdc(*solve, f"--trace={tmp_path}/trace.html", code=2))
     rmdc(*solve)
-    rmdc("compare", run)
     assert not (tmp_path / "called").exists()
     sys.modules["markers"].function()
     assert (tmp_path / "called").exists()

@@ -178,7 +178,7 @@ class MaskedDiffusion:
         if progress is None and isinstance(objective, objectives.Curriculum):
             raise InputError("a curriculum needs `progress`, the share of training that is done")
         ratio_key, mask_key = jax.random.split(key)
-        ratios, budgets = objective.ratios(ratio_key, count, progress), jnp.ones(count, jnp.int32)
+        ratios, budgets = objective.draw(ratio_key, count, progress), jnp.ones(count, jnp.int32)
         if isinstance(objective, AnyBudget):
             budgets = objective.budgets(ratio_key, count)
         given = 0 * whole if prompts is None else jnp.asarray(prompts)

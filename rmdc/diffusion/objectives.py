@@ -67,6 +67,17 @@ class Objective(abc.ABC):
         """
         return masked_cross_entropy(logits, tokens, is_masked)
 
+    def draw(self, key: PRNGKeyArray, count: int, progress: Progress) -> Ratios:
+        """Returns the `ratios`, once they are known to have the right shape."""
+        with blamed(self, "ratios"):
+            ratios = self.ratios(key, count, progress)
+        if (shape := jnp.shape(ratios)) != (count,):
+            raise InputError(
+                f"{type(self).__name__}.ratios must return a number for each of `count` examples, "
+                f"got the shape {list(shape)}"
+            )
+        return ratios
+
     def losses(
         self,
         logits: Logits,
@@ -206,11 +217,6 @@ def corrupt(
     """
     if corruption not in CORRUPTIONS:
         raise InputError(f"the corruption is {' or '.join(CORRUPTIONS)}, got {corruption!r}")
-    if jnp.shape(ratios) != prompts.shape[:-1]:
-        raise InputError(
-            f"an objective's ratios must have a number for each example, {list(prompts.shape[:-1])}"
-            f"; got the shape {list(jnp.shape(ratios))}"
-        )
     is_blank = prompts == 0
     draws = jnp.where(is_blank, jax.random.uniform(key, prompts.shape), jnp.inf)
     if corruption == "bernoulli":

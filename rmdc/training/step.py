@@ -1,7 +1,8 @@
 """The training state, and one update of it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -52,7 +53,7 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
         state: TrainState, batch: PyTree, key_bits: UInt32[Array, " 2"], step: Int32[Array, ""]
     ) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(jax.random.wrap_key_data(key_bits), step)
-        with_gradients = jax.value_and_grad(task.loss, has_aux=True)
+        with_gradients = jax.value_and_grad(functools.partial(loss_of, task), has_aux=True)
         (loss, (carry, metrics)), gradients = with_gradients(state.params, state.carry, batch, key)
         chex.assert_trees_all_equal_shapes_and_dtypes(state.carry, carry)
         if taken := _OWN_METRICS & set(metrics):
@@ -67,6 +68,14 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
         return update(state, batch, key_bits, step)
 
     return Stepper(sharding.gathered(like), place, advance)
+
+
+def loss_of(task: Task, *arguments: Any) -> tuple[Array, tuple[PyTree, Metrics]]:
+    """Calls a task's loss, and refuses a result of another form."""
+    match task.loss(*arguments):
+        case (loss, (carry, Mapping() as metrics)):
+            return loss, (carry, dict(metrics))
+    raise InputError("the task's loss must return (loss, (carry, metrics)); the carry may be ()")
 
 
 def require_storable(params: Params) -> None:

@@ -127,7 +127,8 @@ def test_the_notebook_runs_and_stores_no_output(tmp_path, monkeypatch):
     exec(opening, names := {})
     names["FIELDS"] |= {"steps": 2, "data.train_size": 8, "decoder.budget": 8, "eval.size": 2}
     names["FIELDS"] |= {"eval.splits": ("test",), "eval.untrained_size": 0, "eval.hand_rule": False}
-    for source in rest:
-        exec(source, names)
+    with np.printoptions():
+        for source in rest:
+            exec(source, names)
     assert len({answer.solution for answer in names["samples"]}) == 3
     assert "<html" in Path("runs/tour.html").read_text(encoding="utf-8")

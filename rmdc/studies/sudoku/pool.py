@@ -68,7 +68,7 @@ class PoolLoss:
     def _fresh(self, batch: Examples, progress: Array, key: PRNGKeyArray) -> Pool:
         ratio_key, mask_key = jax.random.split(key)
         size = len(batch.puzzles)
-        ratios = self.objective.ratios(ratio_key, size, progress)
+        ratios = self.objective.draw(ratio_key, size, progress)
         boards = objectives.corrupt(
             mask_key, batch.puzzles, batch.solutions, ratios, self.settings.corruption
         )
