@@ -77,10 +77,7 @@ def examples(
       implementation: The verifier's back end. It does not change the result.
     """
     recipe = _Recipe(_resolved(family), min_guesses, climb, implementation)
-    _require_attainable(recipe, split)
-    indices = jnp.asarray(indices, jnp.uint32)
-    patience = recipe.trial_patience * _MARGIN
-    return _draw(recipe, patience, _seed_words(seed), splits.split_number(split), indices)
+    return _examples(recipe, seed, split, indices)
 
 
 def generate(
@@ -99,12 +96,8 @@ def generate(
     >>> generate("sudoku", seed=0, split="test", count=3).puzzles.shape
     (3, 81)
     """
-    chunks = stream(
-        *(family, seed, split, count, start),
-        min_guesses=min_guesses,
-        climb=climb,
-        implementation=implementation,
-    )
+    options: dict = dict(min_guesses=min_guesses, climb=climb, implementation=implementation)
+    chunks = stream(family, seed, split, count, start, **options)
     return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
 
 
@@ -130,16 +123,18 @@ def stream(
     size = -(-count // calls)  # Even chunks: one compilation, and little padding.
     for first in range(start, start + max(count, 1), max(size, 1)):
         wanted = min(size, start + count - first)
-        drawn = examples(
-            *(recipe.family, seed, split, np.uint32(first + np.arange(size))),
-            min_guesses=min_guesses,
-            climb=climb,
-            implementation=implementation,
-        )
+        drawn = _examples(recipe, seed, split, np.uint32(first + np.arange(size)))
         chunk = jax.tree.map(lambda leaf, wanted=wanted: np.asarray(leaf)[:wanted], drawn)
         if not chunk.solutions.all():
             raise _unattainable(recipe, split)
         yield chunk
+
+
+def _examples(recipe: _Recipe, seed: int | Array, split: str, indices: ArrayLike) -> Examples:
+    _require_attainable(recipe, split)
+    indices = jnp.asarray(indices, jnp.uint32)
+    patience = recipe.trial_patience * _MARGIN
+    return _draw(recipe, patience, _seed_words(seed), splits.split_number(split), indices)
 
 
 def _resolved(family: Family | str) -> Family:

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import read_only_builder
 
-from rmdc.data_gen import families, generate, problems, splits
+from rmdc.data_gen import generate, problems, splits
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
@@ -69,8 +69,10 @@ class RmdcPuzzles(tfds.core.GeneratorBasedBuilder):
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
         recipe, is_train = self.builder_config, split == "train"
         chunks = generate.stream(
-            *(families.family(recipe.family), recipe.seed, split),
-            recipe.train_size if is_train else recipe.held_out_size,
+            recipe.family,
+            seed=recipe.seed,
+            split=split,
+            count=recipe.train_size if is_train else recipe.held_out_size,
             min_guesses=recipe.min_guesses * is_train,
             climb=recipe.climb * is_train,
         )

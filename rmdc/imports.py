@@ -48,6 +48,12 @@ def attribute(path: str, what: str = "") -> Any:
     raise InputError(f"{path} is in Python's standard library, which has nothing for rmdc to run")
 
 
+def loaded_files() -> list[str]:
+    """Returns the file of every module that has been imported."""
+    names = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
+    return [name for name in names if isinstance(name, str)]
+
+
 def search_working_folder() -> None:
     """Puts the working folder at the end of the module search path."""
     if str(Path.cwd()) not in sys.path:

@@ -9,7 +9,6 @@ and OR-Tools, if installed, and tdoku, by its flag. Every answer is checked; a w
   rmdc bench hard.txt --sections=verifier --tdoku=libtdoku.so --skip=xla
 """
 
-import contextlib
 import importlib
 import logging
 
@@ -17,7 +16,7 @@ from absl import flags
 
 from rmdc.bench import SECTIONS, Settings
 from rmdc.cli.flags import Flags
-from rmdc.cli.output import open_output
+from rmdc.cli.output import open_if_given
 from rmdc.errors import InputError
 
 SKIPPABLE = ("pallas", "xla", "qqwing", "or-tools")
@@ -36,8 +35,7 @@ def define_flags(define: Flags) -> None:
     define.amount("seconds", "The least time a repeat takes.", Settings.seconds)
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     for flag, known in (("sections", SECTIONS), ("skip", SKIPPABLE)):
         if unknown := [name for name in getattr(options, flag) if name not in known]:
             raise InputError(f"--{flag} takes any of {', '.join(known)}; got {unknown[0]!r}")
@@ -50,10 +48,8 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     from rmdc.bench import report, timing
     from rmdc.evidence.documents import to_json
 
-    inputs = [*args, *filter(None, [options.tdoku])]
-    output = open_output(options.output, inputs) if options.output else contextlib.nullcontext()
     try:
-        with output as stream:
+        with open_if_given(options.output) as stream:
             entries = []
             for section in options.sections:
                 for race in importlib.import_module(f"rmdc.bench.{section}").races(settings):

@@ -18,7 +18,7 @@ from absl import flags
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
-from rmdc.cli.tables import chosen_format, define_output_flags
+from rmdc.cli.tables import chosen_format, define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
 from rmdc.evidence.grids import Criterion
@@ -74,7 +74,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         names += ["arms", "best"] * is_picked
         names += [name for name in ("costs", "differences") if tables[name].rows]
     with open_output(flag_values.output, found.sources) as stream:
-        stream.write("\n".join(form.write(tables[name]) for name in names).encode(errors="replace"))
+        stream.write(formatted(flag_values, *(tables[name] for name in names)))
     unseen = dict.fromkeys(["results", *names]) if holds_one else {"results"} - {*names}
     for note in (note for name in unseen for note in tables[name].notes):
         logging.getLogger(__name__).warning("%s", note)

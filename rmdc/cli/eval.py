@@ -16,7 +16,6 @@ unless the weights, the data, the rules or the code have changed.
   rmdc eval --workdir=runs/sweep --vary=decoder.name=one_pass,backtracking --output=decoders.csv
 """
 
-import contextlib
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,8 +23,8 @@ from pathlib import Path
 from absl import flags
 
 from rmdc.cli.flags import Flags
-from rmdc.cli.output import open_output, require_writable
-from rmdc.cli.tables import chosen_format, define_output_flags, report_text
+from rmdc.cli.output import open_if_given, open_output, require_writable
+from rmdc.cli.tables import chosen_format, define_output_flags, formatted, report_text
 from rmdc.errors import InputError
 from rmdc.evidence import documents, runs
 from rmdc.evidence.tables import FOR_PAPERS, FORMATS
@@ -54,8 +53,7 @@ def define_flags(define: Flags) -> None:
     )
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     overrides, rest = configs.parse_overrides(args)
     varied = _varied(options.vary, overrides)
     rules = {name: options[name].value for name in ("problem", "regions", "colours")}
@@ -75,10 +73,9 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
             table = evaluation.table(
                 sources, overrides, varied, files, rules, options.metric, cache
             )
-            stream.write(chosen_format(options).write(table).encode(errors="replace"))
+            stream.write(formatted(options, table))
         return 0
-    output = open_output(options.output, inputs) if options.output else contextlib.nullcontext()
-    with output as sink:
+    with open_if_given(options.output, inputs) as sink:
         report = evaluation.evaluate(sources[0], overrides, files, rules)
         overlap.warn(report)
         if sink:

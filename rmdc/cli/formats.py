@@ -30,10 +30,12 @@ class _Piece(NamedTuple):
 def _csv(batch: Batch, verdicts: Verdicts, has_file: bool = False) -> memoryview:
     end = "," + tables.as_csv(tables.Table("", [batch.graph], [])) if has_file else "\n"
     pieces = [
-        *(_Piece(symbols.encode_array(batch.boards)), _text(",")),
+        _Piece(symbols.encode_array(batch.boards)),
+        _text(","),
         _solutions(verdicts),
         *_labels(",{status},{solver},", verdicts),
-        *(*_digits(verdicts.steps), _text(end)),
+        *_digits(verdicts.steps),
+        _text(end),
     ]
     return _joined(pieces, len(batch.boards))
 
@@ -42,11 +44,16 @@ def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
     solutions = _solutions(verdicts)
     file = f', "file": {json.dumps(batch.graph)}' if batch.graph else ""
     pieces = [
-        *(_text('{"puzzle": "'), _Piece(symbols.encode_array(batch.boards))),
-        *(_text('", "solution": '), _text("null", verdicts.solution[:, 0] == 0)),
-        *(_text('"', solutions.rows), solutions, _text('"', solutions.rows)),
+        _text('{"puzzle": "'),
+        _Piece(symbols.encode_array(batch.boards)),
+        _text('", "solution": '),
+        _text("null", verdicts.solution[:, 0] == 0),
+        _text('"', solutions.rows),
+        solutions,
+        _text('"', solutions.rows),
         *_labels(', "status": "{status}", "solver": "{solver}", "steps": ', verdicts),
-        *(*_digits(verdicts.steps), _text(file + "},\n")),
+        *_digits(verdicts.steps),
+        _text(file + "},\n"),
     ]
     return _joined(pieces, len(batch.boards))[:-2]
 

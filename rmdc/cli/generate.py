@@ -58,8 +58,7 @@ def define_flags(define: Flags) -> None:
     )
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     if len(args) != 1:
         raise InputError(f"generate takes one family, such as sudoku; got {len(args)} arguments")
     (name,) = args
@@ -74,7 +73,10 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     has_regions = options.regions is not None
     chunks = generate.stream(
         families.square_family(name, problem) if has_regions else families.family(name),
-        *(options.seed, options.split, options.count, options.start),
+        seed=options.seed,
+        split=options.split,
+        count=options.count,
+        start=options.start,
         min_guesses=options.min_guesses,
         climb=options.climb,
     )

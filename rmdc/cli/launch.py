@@ -46,8 +46,7 @@ def define_flags(define: Flags) -> None:
     define.text("python", "The Python on its workers that has rmdc installed.", "python3")
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     overrides, rest = configs.parse_overrides(args)
     if rest:
         raise InputError(f"launch takes flags only, got {rest[0]!r}. See `rmdc launch --help`.")

@@ -157,12 +157,10 @@ def help_of(command: ModuleType) -> str:
     for name in flag_values:
         flag = flag_values[name]
         has_default = flag.default not in (None, [], "") and flag.default is not False
-        choices = (
-            "=" + "|".join(values) if (values := getattr(flag.parser, "enum_values", ())) else ""
-        )
-        lines.append(
-            f"  --{name}{choices}" + (f" (default: {flag.default})" if has_default else "")
-        )
+        values = getattr(flag.parser, "enum_values", ())
+        choices = "=" + "|".join(values) if values else ""
+        default = f" (default: {flag.default})" if has_default else ""
+        lines.append(f"  --{name}{choices}{default}")
         text = (flag.help or "").removeprefix(f"<{choices[1:]}>: ")  # absl's list of the choices.
         lines.append(textwrap.indent(textwrap.fill(text, 90), " " * 6))
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from rmdc import imports
 from rmdc.errors import InputError
 
 _words = contextvars.ContextVar[Sequence[str]]("words", default=())
@@ -54,6 +55,13 @@ def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> I
             partial.unlink()
 
 
+def open_if_given(
+    path: str | None, inputs: Iterable[str | Path] = ()
+) -> contextlib.AbstractContextManager[BinaryIO | None]:
+    """Opens an optional output as `open_output` does, and gives None if there is no path."""
+    return open_output(path, inputs) if path else contextlib.nullcontext()
+
+
 def require_writable(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> None:
     """Refuses a file or a folder that is an input, weights, a ledger or a part of a run."""
     from rmdc.evidence import protection
@@ -69,8 +77,8 @@ def require_writable(path: str | Path | None, inputs: Iterable[str | Path] = ())
     others = list(_words.get())
     if str(path) in others:  # Once, it is this output's own flag.
         others.remove(str(path))
-    code = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
-    sources = [*inputs, *(name for word in others for name in _files_in(word)), *filter(None, code)]
+    named = (name for word in others for name in _files_in(word))
+    sources = [*inputs, *named, *imports.loaded_files()]
     if any(_is_same_file(source, target) for source in sources):
         raise InputError(f"{path} is also an input; write the results to another file")
     if not os.access(target, os.W_OK):

@@ -11,7 +11,6 @@ score asks for --column.
   rmdc score outputs.jsonl --puzzles=test.csv --column=completion
 """
 
-import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +18,8 @@ from absl import flags
 
 from rmdc.boards import predictions, scoring
 from rmdc.cli.flags import Flags
-from rmdc.cli.output import open_output
-from rmdc.cli.tables import chosen_format, define_output_flags
+from rmdc.cli.output import open_if_given, open_output
+from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.data_gen import reading
 from rmdc.errors import InputError
 from rmdc.evidence import tables
@@ -47,15 +46,13 @@ def define_flags(define: Flags) -> None:
     define_output_flags(define, "A file for the table, in place of standard output.")
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     if len(args) != 1:
         raise InputError("score takes one file of predictions. See `rmdc score --help`.")
     if options.rows and options.rows == (options.output or "-"):
         raise InputError("--rows and the table cannot go to the same place; set --output")
     problem = reading.chosen_problem(options.problem, options.regions, options.colours)
-    rows = open_output(options.rows) if options.rows else contextlib.nullcontext()
-    with open_output(options.output) as stream, rows as row_stream:
+    with open_output(options.output) as stream, open_if_given(options.rows) as row_stream:
         puzzles = None
         if options.puzzles:
             puzzles = reading.read_all(
@@ -67,7 +64,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         elif options.train:
             train = reading.read_puzzles(options.train, grades.given.problem, solutions=False)
             grades = grades.with_overlap(train)
-        stream.write(chosen_format(options).write(scoring.summary(grades)).encode(errors="replace"))
+        stream.write(formatted(options, scoring.summary(grades)))
         if row_stream:
             row_stream.write(tables.as_csv(scoring.by_puzzle(grades)).encode())
     return 0

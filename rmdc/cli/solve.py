@@ -75,8 +75,7 @@ def define_flags(define: Flags) -> None:
     )
 
 
-def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    options = flag_values
+def run(options: flags.FlagValues, args: list[str]) -> int:
     if not args:
         raise InputError("solve needs a file, a puzzle, or - for standard input")
     if options.trace is not None and options.solver not in ("auto", "model"):

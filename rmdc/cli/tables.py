@@ -7,7 +7,7 @@ from typing import Any
 from absl import flags
 
 from rmdc.cli.flags import Flags
-from rmdc.evidence.tables import FORMATS, Format, is_share, printable
+from rmdc.evidence.tables import FORMATS, Format, Table, aligned, is_share, printable
 
 _CONTROLS = {"hand_rule_": "hand rule", "untrained_": "untrained network"}
 _FLOPS = {"evaluation": "an evaluation", "example": "an example", "training": "in training"}
@@ -28,6 +28,11 @@ def chosen_format(flag_values: flags.FlagValues) -> Format:
     return FORMATS[flag_values.format or by_suffix]
 
 
+def formatted(flag_values: flags.FlagValues, *tables: Table) -> bytes:
+    """Returns the tables in the format that the flags of `define_output_flags` ask for."""
+    return "\n".join(map(chosen_format(flag_values).write, tables)).encode(errors="replace")
+
+
 def report_text(report: Mapping[str, Any]) -> str:
     """Returns each evaluator's metrics, with the controls' figures beside the model's."""
     lines = [f"weights {report['weights_sha256'][:12]}, {report['parameters']:,} parameters"]
@@ -44,7 +49,8 @@ def report_text(report: Mapping[str, Any]) -> str:
             if not any(metric.startswith(c) and metric[len(c) :] in metrics for c in controls):
                 beside = [_beside(metric, metrics.get(each + metric)) for each in controls]
                 rows.append([f"  {metric}", *_cells(metric, estimate), *beside])
-        lines += ["", *_aligned(rows), *_origin(report.get("data", {}).get(name))]
+        is_numeric = [column > 0 for column in range(len(rows[0]))]
+        lines += ["", *aligned(rows, is_numeric), *_origin(report.get("data", {}).get(name))]
         if spent := metrics.get("untrained_mean_evaluations"):
             lines.append(f"  The untrained network had {spent['value']:,.0f} evaluations a puzzle.")
     return "\n".join(lines)
@@ -74,11 +80,3 @@ def _cells(metric: str, estimate: Mapping[str, float]) -> list[str]:
     if value == "100.00%" and estimate["value"] < 1:  # 100% is kept for every one.
         value = ">99.99%"
     return [value, f"{low} to {high}", f"{estimate['n']:,}"]
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]

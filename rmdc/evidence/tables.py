@@ -72,17 +72,16 @@ def _text(cell: Cell) -> str:
     return "" if cell is None else printable(str(cell))
 
 
-def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:
+def aligned(rows: Sequence[Sequence[str]], is_numeric: Sequence[bool]) -> list[str]:
+    """Returns a line for each row, with numeric columns flush right and the others flush left."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.rjust if is_numeric else str.ljust for is_numeric in table.is_numeric]
-    return [
-        [pad(text, width) for pad, text, width in zip(pads, row, widths, strict=True)]
-        for row in rows
-    ]
+    pads = [str.rjust if each else str.ljust for each in is_numeric]
+    padded = (zip(pads, row, widths, strict=True) for row in rows)
+    return ["  ".join(pad(text, width) for pad, text, width in row).rstrip() for row in padded]
 
 
 def as_text(table: Table) -> str:
-    lines = ["  ".join(row).rstrip() for row in _aligned(table, table.texts())]
+    lines = aligned(table.texts(), table.is_numeric)
     return "\n".join([printable(table.title), *lines, *map(printable, table.notes)]) + "\n"
 
 

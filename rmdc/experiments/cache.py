@@ -16,6 +16,7 @@ from typing import Any
 
 import filelock
 
+from rmdc import imports
 from rmdc.evidence import documents, fields, report
 from rmdc.evidence.hashes import file_sha256, json_sha256
 
@@ -77,8 +78,7 @@ class Cache:
 
 
 def _loaded_files() -> list[Path]:
-    names = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
-    files = {Path(name).absolute() for name in names if isinstance(name, str)}
+    files = {Path(name).absolute() for name in imports.loaded_files()}
     return sorted(file for file in {*files, *_PACKAGE.glob("kernels/*.so")} if file.is_file())
 
 

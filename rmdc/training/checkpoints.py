@@ -22,7 +22,6 @@ from rmdc.training import migrations, weights
 from rmdc.training.step import TrainState
 from rmdc.training.workdir import Workdir, write_files
 
-KEPT = 2
 _ORBAX_ITEM = "default"  # The name that Orbax's CheckpointManager looks for.
 
 
@@ -40,9 +39,8 @@ def save(
         with _checkpointer() as orbax:
             orbax.save(scratch / _ORBAX_ITEM, args=ocp.args.StandardSave(_stored(state)))
         for marker in scratch.rglob("commit_success.txt"):
-            marker.write_text(
-                "Committed.\n"
-            )  # Orbax puts the absolute path there, and never reads it.
+            # Orbax puts the absolute path there, and never reads it.
+            marker.write_text("Committed.\n")
         checksums.seal(scratch)
         for path in (*scratch.rglob("*"), scratch):
             _sync(path)

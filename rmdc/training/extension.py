@@ -27,10 +27,8 @@ def begin(workdir: Workdir, steps: int) -> Workdir:
 
 def keep_earlier(workdir: Workdir, longer: Workdir) -> None:
     """Copies the results so far into the longer run, each as a sealed run without checkpoints."""
-    kept, folder = (
-        longer.earlier(workdir.about()["config"]["steps"]),
-        workdir.earlier(0).root.parent,
-    )
+    kept = longer.earlier(workdir.about()["config"]["steps"])
+    folder = workdir.earlier(0).root.parent
     _copy(workdir, kept.root, without=(workdir.checkpoints, workdir.tensorboard, folder))
     checksums.seal(kept.root)
     if folder.exists():

@@ -27,7 +27,9 @@ def connect(coordinator: str, processes: int | None, process: int | None) -> Non
         return
     is_local = coordinator.rpartition(":")[0] in _LOOPBACK
     jax.distributed.initialize(
-        *(coordinator, processes, process),
+        coordinator_address=coordinator,
+        num_processes=processes,
+        process_id=process,
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator if is_local else None,  # By default, every address.
         shutdown_timeout_seconds=_EXIT_SECONDS,

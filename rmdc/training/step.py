@@ -45,7 +45,8 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
     def place(state: TrainState) -> TrainState:
         return jax.tree.map(
             lambda leaf, is_key: jax.random.wrap_key_data(leaf) if is_key else leaf,
-            *(sharding.placed(state, shardings), are_keys),
+            sharding.placed(state, shardings),
+            are_keys,
         )
 
     @jax.jit(out_shardings=(shardings, whole))

@@ -14,7 +14,7 @@ from absl import flags
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
-from rmdc.cli.tables import chosen_format, define_output_flags
+from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import arms
 
@@ -25,20 +25,19 @@ def define_flags(define: Flags) -> None:
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
-    form, plot = chosen_format(flag_values), flag_values.plot
+    plot = flag_values.plot
     if plot and Path(plot).suffix.lower() != ".svg":
         raise InputError(f"--plot names an .svg file, got {plot}")
     for path in (flag_values.output, plot):
         require_writable(path)
-    found, unfinished = (
-        arms.gathered([Path(arg).expanduser() for arg in args]) if args else ([], [])
-    )
+    paths = [Path(arg).expanduser() for arg in args]
+    found, unfinished = arms.gathered(paths) if paths else ([], [])
     for folder in unfinished:
         logging.getLogger(__name__).warning("%s has not finished, and is left out.", folder)
     from rmdc.studies.graph_generation import figures
 
     with open_output(flag_values.output) as stream:
-        stream.write(form.write(figures.table(found)).encode(errors="replace"))
+        stream.write(formatted(flag_values, figures.table(found)))
     if plot:
         with open_output(plot) as stream:
             stream.write(figures.plot(found))

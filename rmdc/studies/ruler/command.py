@@ -16,7 +16,7 @@ from absl import flags
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
-from rmdc.cli.tables import chosen_format, define_output_flags
+from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import arms, comparison, documents, published, report, runs
 from rmdc.evidence.tables import Cell, Figure, Table
@@ -39,10 +39,8 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if args[0] == "calibration":
         _plot(path, flag_values.output or "calibration.png")
         return 0
-    require_writable(flag_values.output)
-    with open_output(flag_values.output, [path, path / published.TABLE]) as stream:
-        table = _recovery(path, flag_values.metric)
-        stream.write(chosen_format(flag_values).write(table).encode(errors="replace"))
+    with open_output(flag_values.output, [path / published.TABLE]) as stream:
+        stream.write(formatted(flag_values, _recovery(path, flag_values.metric)))
     return 0
 
 

@@ -1,6 +1,5 @@
 """The actions of `rmdc graph` that make or describe many graphs."""
 
-import contextlib
 import json
 import logging
 import statistics
@@ -11,7 +10,7 @@ from typing import Any
 
 from absl import flags
 
-from rmdc.cli.output import open_output
+from rmdc.cli.output import open_if_given, open_output
 from rmdc.data_gen import SPLITS
 from rmdc.data_gen.programs import corpus, curriculum, extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
@@ -39,11 +38,10 @@ def extract(options: flags.FlagValues, folder: str) -> int:
     if options.skipped and Path(options.skipped).resolve() == Path(options.output or "-").resolve():
         raise InputError("--skipped and --output need a file each")
     found: list[Graph | Skipped] = []
-    with contextlib.ExitStack() as stack:
-        stream = stack.enter_context(open_output(options.output, every_source))
-        listing = options.skipped and stack.enter_context(
-            open_output(options.skipped, every_source)
-        )
+    with (
+        open_output(options.output, every_source) as stream,
+        open_if_given(options.skipped, every_source) as listing,
+    ):
         with progress("extracting", len(sources)) as advance:
             for source in sources:
                 found += extraction.from_file(source, root, options.max_nodes)
@@ -94,7 +92,7 @@ def generate(options: flags.FlagValues) -> int:
 
 
 def stats(options: flags.FlagValues, name: str) -> int:
-    with open_output(options.output, [name]) as stream:
+    with open_output(options.output) as stream:
         loaded = corpus.load(name, options.max_nodes)
         splits = {split: getattr(loaded, split) for split in SPLITS}
         splits["all"] = sum(splits.values(), ())

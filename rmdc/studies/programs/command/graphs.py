@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 def check(options: flags.FlagValues, path: str) -> int:
-    with open_output(options.output, [path]) as stream:
+    with open_output(options.output) as stream:
         graphs, unlawful = _read(path), 0
         for number, graph in enumerate(graphs, start=1):
             broken = laws.broken_laws(graph)
@@ -36,7 +36,7 @@ def check(options: flags.FlagValues, path: str) -> int:
 
 
 def show(options: flags.FlagValues, path: str) -> int:
-    with open_output(options.output, [path]) as stream:
+    with open_output(options.output) as stream:
         format = _format(options, "text", stream.isatty())
         stream.write(_rendered(_chosen(_read(path), options.name, path), format))
     return 0
@@ -69,7 +69,7 @@ def route(options: flags.FlagValues, *words: str) -> int:
         (bill,) = files.parse(" ".join(words), "the bill of materials")
     else:
         bill = _chosen(_read(words[0]), options.name, words[0])
-    with open_output(options.output, words) as stream:
+    with open_output(options.output) as stream:
         format = _format(options, "json", stream.isatty())
         from rmdc.studies.programs import router
 
@@ -94,7 +94,7 @@ def _best(bill: Graph, drawn: Sequence[Graph]) -> Graph:
 
 def run(options: flags.FlagValues, path: str, *arguments: str) -> int:
     values = [json_values.parse(argument) for argument in arguments]
-    with open_output(options.output, [path]) as stream:
+    with open_output(options.output) as stream:
         library = _read(path)
         graph = _chosen(library, options.name, path)
         try:
