@@ -1,7 +1,6 @@
 """Problems by name. Importing this needs no JAX."""
 
 import dataclasses
-import difflib
 import functools
 import math
 import re
@@ -22,6 +21,7 @@ from rmdc.kernels.problem import (
     lines,
     sudoku,
 )
+from rmdc.settings import hint
 
 NAMES = (
     *("sudoku", "sudoku4", "sudoku6", "sudoku16", "sudoku25"),
@@ -68,10 +68,8 @@ def kind_and_side(name: str) -> tuple[str, int]:
     """Splits the name of a square board: "latin12" gives ("latin", 12)."""
     match = re.fullmatch(r"(sudoku|diagonal|latin|jigsaw$)([0-9]{0,9})", name.strip().lower())
     if not match:
-        close = difflib.get_close_matches(name.lower(), NAMES, n=1, cutoff=0.6)
-        choices = f"Choose from {', '.join(NAMES)}, or name your own as module:attribute."
-        hint = f"Did you mean {close[0]}?" if close else choices
-        raise InputError(f"no problem {name!r}. {hint}")
+        choices = f" Choose from {', '.join(NAMES)}, or name your own as module:attribute."
+        raise InputError(f"no problem {name!r}.{hint(name.lower(), NAMES, cutoff=0.6) or choices}")
     kind, side = match[1], int(match[2] or 9)
     if not 2 <= side <= MAX_VALUES:
         raise InputError(f"{name}: a board's side is 2 to {MAX_VALUES} cells, got {side}")

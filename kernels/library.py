@@ -15,12 +15,17 @@ def load(name: str) -> ctypes.CDLL | None:
     return ctypes.CDLL(spec.origin) if spec else None
 
 
+def cores() -> int:
+    """Returns the number of cores that this process may use."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
 def threads() -> int:
     """How many threads split a batch: `RMDC_THREADS`, or every core that this process may use."""
     asked = os.environ.get("RMDC_THREADS")
     if not asked:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        return cores()
     if not asked.isdecimal() or int(asked) < 1:
         raise InputError(f"RMDC_THREADS must be a whole number from 1, got {asked!r}")
     return int(asked)

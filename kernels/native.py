@@ -6,14 +6,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32, UInt8, UInt32
+from jaxtyping import Array, Bool, Int32, UInt32
 
 from rmdc.kernels import library
 from rmdc.kernels.contract import FILL_ATTEMPTS, FILL_GUESSES_PER_CELL, Propagated, Solved
 from rmdc.kernels.problem import Problem
-
-Boards = UInt8[Array, "batch cells"]
-Masks = UInt32[Array, "batch cells"]
+from rmdc.kernels.xla import Boards, Masks
 
 
 def check(boards: Boards, clues: Boards | None, *, problem: Problem) -> Bool[Array, " batch"]:

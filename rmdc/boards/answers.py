@@ -77,11 +77,8 @@ def solve(
     for batch, verdicts in run.stream(batches):
         for board, solution, status, found_by, steps in zip(batch.boards, *verdicts, strict=True):
             text = symbols.to_text(solution) if solution[0] else None
-            answers.append(
-                Answer(
-                    symbols.to_text(board), text, STATUSES[status], SOLVERS[found_by], int(steps)
-                )
-            )
+            puzzle = symbols.to_text(board)
+            answers.append(Answer(puzzle, text, STATUSES[status], SOLVERS[found_by], int(steps)))
     return answers[0] if is_single and len(answers) == 1 and samples is None else answers
 
 

@@ -2,19 +2,16 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, UInt8
+from jaxtyping import Array, Bool
 
-from rmdc.boards import decoding, singles
+from rmdc.boards import Boards, decoding, singles
 from rmdc.boards.marks import Board
 from rmdc.boards.settings import PassSettings
 from rmdc.kernels import ops
 from rmdc.kernels.problem import MAX_VALUES, Problem
 
 
-def hand_rule(
-    puzzles: UInt8[np.ndarray, "board cell"], problem: Problem, decoder: PassSettings
-) -> decoding.Decoded:
+def hand_rule(puzzles: Boards, problem: Problem, decoder: PassSettings) -> decoding.Decoded:
     """Decodes with naked and hidden singles in the network's place, on the same budget."""
     decode = decoding.BatchDecoder(
         singles.HandRule(problem.cells, problem.values), decoder, problem

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Int32, UInt8
+from jaxtyping import Array, Bool, Int32
 
-from rmdc.boards import shapes
+from rmdc import chunks
+from rmdc.boards import Boards, shapes
 from rmdc.boards.decoders import InPasses
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Board, Groups
@@ -26,7 +27,7 @@ _WORK_PER_CALL = 256 * 729  # Evaluations times candidates. Ctrl-C is heard betw
 class Decoded(NamedTuple):
     """What became of each puzzle."""
 
-    boards: UInt8[np.ndarray, "board cell"]  # The last board, valid or not.
+    boards: Boards  # The last board, valid or not.
     solved: Bool[np.ndarray, " board"]
     spent: Int32[np.ndarray, " board"]  # Applications of the network.
 
@@ -54,10 +55,8 @@ class BatchDecoder:
     """Compiles once for a problem. The shapes never vary, so no answer depends on its batch."""
 
     def __init__(self, denoiser: Denoiser, settings: PassSettings, problem: Problem) -> None:
-        recurrence, candidates = (
-            recurrence_for(settings, denoiser, problem),
-            problem.cells * problem.values,
-        )
+        recurrence = recurrence_for(settings, denoiser, problem)
+        candidates = problem.cells * problem.values
         on_cpu = jax.default_backend() == "cpu"
         self._slots = denoiser.cpu_batch_size if on_cpu else max(2**19 // candidates, 1)
         self._settings = settings
@@ -75,7 +74,7 @@ class BatchDecoder:
     def __call__(
         self,
         params: Params,
-        puzzles: UInt8[np.ndarray, "board cell"],
+        puzzles: Boards,
         groups: Any,
         budget: int | None = None,
         label: str = "decoding",
@@ -84,21 +83,23 @@ class BatchDecoder:
         budget = self._settings.budget if budget is None else budget
         require_budget(budget, self._settings.window)
         count, capacity = len(puzzles), self._slots * _QUEUED_PER_SLOT
-        decoded = Decoded(np.zeros_like(puzzles), np.zeros(count, bool), np.zeros(count, np.int32))
-        lines = Lines(label, count)
-        for start in range(0, count, capacity):
+        if not count:
+            return Decoded(puzzles.copy(), np.zeros(0, bool), np.zeros(0, np.int32))
+        lines, solved_before = Lines(label, count), 0
+
+        def decode(rows: np.ndarray, start: int) -> Decoded:
+            nonlocal solved_before
             size = min(capacity, count - start)
-            rows = np.minimum(start + np.arange(capacity), count - 1)
             its_groups = groups if groups.ndim == 2 else groups[rows]
             queue = Queue(*jax.device_put((puzzles[rows], its_groups, size, budget)))
-            progress, left, solved = self._begin(queue), size, decoded.solved.sum()
+            progress, left = self._begin(queue), size
             while left:
                 progress, left = self._advance(params, queue, progress)
-                left = int(left)
+                left, solved = int(left), solved_before + np.asarray(progress.solved).sum()
                 # A weak model fails slowly, so the puzzles in hand count by their spent budget.
                 spent = np.asarray(progress.slots.spent)[np.asarray(progress.rows) < size].sum()
-                detail = f", {solved + np.asarray(progress.solved).sum():,} solved"
-                lines.reach(start + size - left, spent / budget, detail)
-            for whole, part in zip(decoded, progress[-len(decoded) :], strict=True):
-                whole[start : start + size] = np.asarray(part)[:size]
-        return decoded
+                lines.reach(start + size - left, spent / budget, f", {solved:,} solved")
+            solved_before = solved
+            return Decoded(progress.boards, progress.solved, progress.spent)
+
+        return chunks.mapped(decode, np.arange(count), capacity)

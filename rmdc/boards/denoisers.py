@@ -150,10 +150,8 @@ class FlaxDenoiser(Denoiser):
         return heads.shape[0]
 
     def _initialised(self, key: PRNGKeyArray) -> Any:
-        marks, groups = (
-            jnp.zeros((self.cells, self.values), jnp.int8),
-            jnp.zeros(self.groups_shape, int),
-        )
+        marks = jnp.zeros((self.cells, self.values), jnp.int8)
+        groups = jnp.zeros(self.groups_shape, int)
 
         def once(net: Any) -> Any:
             return net.step(net.initial_state(), net.embed(marks, groups))
@@ -246,3 +244,10 @@ def around(network: "nn.Module | Denoiser", problem: Problem) -> Denoiser:
         return network
     shapes.require_network(network, problem)
     return FlaxDenoiser(problem.cells, problem.values, network, problem.groups.shape[-2:])
+
+
+def forward(denoiser: Denoiser, problem: Problem, params: Params) -> tuple[PyTree, Beliefs]:
+    """Applies the network once to one blank board, so that a report can count its FLOPs."""
+    marks = jnp.zeros((1, denoiser.cells, denoiser.values), jnp.int8)
+    denoise = denoiser.bind(jax.tree.map(jnp.asarray, params))
+    return denoise(problem.groups, marks, denoiser.initial_state(1), 1, 1)

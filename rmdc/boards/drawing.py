@@ -3,21 +3,21 @@
 import math
 
 import numpy as np
-from jaxtyping import Bool, Int32, UInt8
+from jaxtyping import Bool, Int32
 
+from rmdc.boards import Board, Boards
 from rmdc.data_gen.reading.symbols import SYMBOLS
 from rmdc.kernels.problem import PADDING, Problem
 
 DRAWN = 4
 MAX_CELLS = 1024
 _CELL = 24
-Board = UInt8[np.ndarray, " cell"]
 Groups = Int32[np.ndarray, "group member"]
 
 
 def failures(
-    puzzles: UInt8[np.ndarray, "board cell"],
-    boards: UInt8[np.ndarray, "board cell"],
+    puzzles: Boards,
+    boards: Boards,
     solved: Bool[np.ndarray, " board"],
     problem: Problem,
 ) -> list[str]:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float
 
+from rmdc.boards import Boards
 from rmdc.boards import candidates as sets
 from rmdc.boards.backtracking import guess_scores
 from rmdc.boards.candidates import Candidates
@@ -51,7 +52,7 @@ def by_network(denoiser: Denoiser, params: Params, settings: GuidedSettings) -> 
 
 def search(
     choose: Chooser,
-    boards: UInt8[np.ndarray, "board cell"],
+    boards: Boards,
     problem: Problem,
     limit: int = 2,
     budget: int | None = None,

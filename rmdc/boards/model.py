@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree, UInt8
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree
 
-from rmdc.boards import decoding, denoisers, guided, trace, trace_page
+from rmdc.boards import Board, Boards, decoding, denoisers, guided, trace, trace_page
 from rmdc.boards.denoisers import Denoiser, Heads, Params
 from rmdc.boards.marks import Groups, Marks, marks_of
 from rmdc.boards.settings import DecoderSettings, ModelSettings
@@ -21,8 +21,6 @@ from rmdc.errors import InputError
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import Problem, sudoku
 from rmdc.training import weights as stored
-
-Boards = UInt8[np.ndarray, "board cell"]
 
 
 class Proposal(NamedTuple):
@@ -157,9 +155,7 @@ class Model:
             self._guides[kind] = guided.by_network(denoiser, self.params, self._decoder.guided)
         return guided.search(self._guides[kind], boards, problem, limit, budget)
 
-    def trace(
-        self, board: UInt8[np.ndarray, " cell"], problem: Problem, budget: int | None = None
-    ) -> trace.Trace:
+    def trace(self, board: Board, problem: Problem, budget: int | None = None) -> trace.Trace:
         """Decodes one board, and keeps the beliefs and the marks of every step."""
         denoiser = self.denoiser(problem)
         recurrence = decoding.recurrence_for(self._decoder, denoiser, problem)
@@ -217,9 +213,8 @@ class _Perturbed(Denoiser):
         reported: int,
     ) -> tuple[PyTree, Heads]:
         state, heads = self.network.unroll(params["network"], groups, marks, state, steps, reported)
-        return state, heads.at[:, :, :2].multiply(self.network.gain).at[:, :, 0].add(
-            params["noise"]
-        )
+        heads = heads.at[:, :, :2].multiply(self.network.gain)
+        return state, heads.at[:, :, 0].add(params["noise"])
 
 
 def _problem_of(boards: Any, problem: Problem | None) -> Problem:

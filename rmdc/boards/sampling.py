@@ -6,19 +6,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from jaxtyping import UInt8
 
+from rmdc.boards import Board, Boards
 from rmdc.kernels import host
 from rmdc.kernels.problem import Problem
 
-Board = UInt8[np.ndarray, " cell"]
 Draws = dict[bytes, tuple[str, int]]  # Each solution's solver, and the steps that it took.
 
 _MISSES = 8  # The model is done with a puzzle after this many tries in a row find nothing new.
 
 
 def by_model(
-    puzzles: UInt8[np.ndarray, "board cell"],
+    puzzles: Boards,
     needs: np.ndarray,
     seed: int,
     propose: Callable[..., Any],

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmdc.boards import Boards
 from rmdc.boards.predictions import Predictions
 from rmdc.data_gen import canonical
 from rmdc.data_gen.reading import Batch, symbols
@@ -74,10 +75,24 @@ def pass_at(k: int, samples: np.ndarray, correct: np.ndarray) -> np.ndarray:
     return 1 - all_wrong
 
 
+def cell_accuracy(
+    boards: Boards, solved: np.ndarray, puzzles: Boards, solutions: Boards
+) -> statistics.Estimates:
+    """Returns a model's `blank_cell_accuracy`, or nothing if no blank has a known answer.
+
+    A board that is `solved` is right in every cell, even if it is not the solution on record.
+    """
+    is_scored = (puzzles == 0) & (solved | solutions.all(-1))[:, None]
+    is_right = is_scored & (solved[:, None] | (boards == solutions))
+    if not is_scored.any():
+        return {}
+    return {"blank_cell_accuracy": statistics.clustered_share(is_right.sum(-1), is_scored.sum(-1))}
+
+
 def summary(grades: Grades) -> Table:
     given, is_correct, count = grades.given, grades.is_correct, grades.solutions
     rows = [_of_samples("board_accuracy", grades, is_correct), *_passes(grades)]
-    rows += _cell_accuracy(grades)
+    rows += _cell_rows(grades)
     rows += [_of_samples(name, grades, grades.grade == i) for i, name in enumerate(GRADES[:-1])]
     rows.append(_share("puzzles_with_several_solutions", count > 1))
     _, firsts = np.unique(given.puzzles, axis=0, return_index=True)
@@ -156,7 +171,7 @@ def _row(name: str, count: int, estimate: statistics.Estimate) -> list[Cell]:
     return [name, count, estimate.n, Figure.of(estimate._asdict(), is_share=True)]
 
 
-def _cell_accuracy(grades: Grades) -> list[list[Cell]]:
+def _cell_rows(grades: Grades) -> list[list[Cell]]:
     """Over puzzles with one solution: elsewhere, a cell of a wrong board is not right or wrong."""
     is_scored = (grades.given.puzzles == 0) & (grades.solutions == 1)[:, None]
     if not is_scored.any():

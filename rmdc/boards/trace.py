@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int8, UInt8
+from jaxtyping import Float, Int8
 
+from rmdc.boards import Board
 from rmdc.boards.backtracking import Trail
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import CHOSEN
@@ -34,7 +35,7 @@ def record(
     denoiser: Denoiser,
     recurrence: Recurrence,
     params: Params,
-    board: UInt8[np.ndarray, " cell"],
+    board: Board,
     problem: Problem,
     budget: int,
 ) -> Trace:
@@ -46,11 +47,8 @@ def record(
         params: Params, slots: Slots, board: jax.Array
     ) -> tuple[Step, jax.Array, jax.Array]:
         step = recurrence.step(denoiser.bind(params), slots, board[None], problem.groups, window)
-        return (
-            step,
-            jax.nn.softmax(step.beliefs.logits[0]),
-            jax.nn.sigmoid(step.beliefs.conflict()[0]),
-        )
+        logits, conflict = step.beliefs.logits[0], step.beliefs.conflict()[0]
+        return step, jax.nn.softmax(logits), jax.nn.sigmoid(conflict)
 
     slots = jax.device_get(jax.jit(recurrence.fresh)(board[None]))
     windows: list[tuple[np.ndarray, ...]] = []

@@ -4,23 +4,20 @@ import base64
 import json
 import zlib
 from importlib import resources
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rmdc.boards.marks import CHOSEN
+from rmdc.boards.trace import Trace
 from rmdc.data_gen.reading import layout, symbols
 from rmdc.kernels.problem import PADDING, Problem, lines
 
-if TYPE_CHECKING:
-    from rmdc.boards.trace import Trace
-
 FORMAT_VERSION = 1
-_CHOSEN = 1
 LEVELS = 20  # Beliefs are kept to the nearest 5%, which hides noise that would not compress.
 MAX_BELIEFS = 1 << 24  # Beyond this, evenly spaced frames are kept: 23,000 of a 9x9 board.
 
 
-def page(trace: "Trace", board: np.ndarray, problem: Problem, title: str = "") -> str:
+def page(trace: Trace, board: np.ndarray, problem: Problem, title: str = "") -> str:
     """The HTML that steps through `trace`, the model's work on `board`."""
     total = len(trace.beliefs)
     count = min(total, max(2, MAX_BELIEFS // (problem.cells * problem.values)))
@@ -52,9 +49,9 @@ def page(trace: "Trace", board: np.ndarray, problem: Problem, title: str = "") -
     return template.replace("TRACE_DATA", text)
 
 
-def _last_board(trace: "Trace") -> list[int]:
+def _last_board(trace: Trace) -> list[int]:
     """Taken before rounding, which can tie a cell's two best values."""
-    return (np.argmax(trace.beliefs[-1] + (trace.marks[-1] == _CHOSEN), axis=-1) + 1).tolist()
+    return (np.argmax(trace.beliefs[-1] + (trace.marks[-1] == CHOSEN), axis=-1) + 1).tolist()
 
 
 def _levels(shares: np.ndarray, levels: int) -> np.ndarray:

@@ -16,7 +16,6 @@ unless the weights, the data, the rules or the code have changed.
   rmdc eval --workdir=runs/sweep --vary=decoder.name=one_pass,backtracking --output=decoders.csv
 """
 
-import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -31,6 +30,7 @@ from rmdc.evidence.tables import FOR_PAPERS, FORMATS
 from rmdc.experiments import evaluation
 from rmdc.training import config as configs
 from rmdc.training import overlap, weights
+from rmdc.training.workdir import Workdir
 
 TAKES_UNKNOWN_FLAGS = True
 
@@ -103,10 +103,9 @@ def _sources(options: flags.FlagValues) -> list[Path]:
     for root in (Path(each).expanduser() for each in options.workdir):
         folders += runs.find(root) if root.is_dir() else [root]
     if options.checkpoints:
-        kept = (
-            sorted(f.glob("checkpoints/[0-9]*"), key=lambda p: p.name.zfill(12)) for f in folders
-        )
-        if not (folders := [*itertools.chain(*kept)]):
+        places = map(Workdir, folders)
+        folders = [place.checkpoint(step) for place in places for step in place.saved_steps()]
+        if not folders:
             raise InputError("--checkpoints needs a --workdir that has some")
     found = [*folders, *map(weights.located, options.weights)]
     return list(dict.fromkeys(found)) or [weights.SHIPPED]

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import difflib
 import functools
 import itertools
 import os
@@ -16,6 +15,7 @@ from rmdc.errors import InputError
 from rmdc.evidence import fields, intervals, published, runs
 from rmdc.evidence.intervals import Sample
 from rmdc.evidence.runs import Run
+from rmdc.settings import hint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,9 +82,8 @@ def samples(arms: Iterable[Arm], metric: str) -> dict[str, Sample]:
 
 def require_metric(metric: str, known: Iterable[str], owner: str) -> None:
     if metric not in known:
-        close = difflib.get_close_matches(metric, list(known), n=1, cutoff=0.5)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        raise InputError(f"{owner} has no metric {metric!r}.{hint}")
+        meant = hint(metric, list(known), cutoff=0.5)
+        raise InputError(f"{owner} has no metric {metric!r}.{meant}")
 
 
 def of_seeds(name: str, members: Iterable[Run]) -> Arm:

@@ -28,16 +28,15 @@ OTHERS = "#999999"
 MAX_POINTS = 200  # Of one curve. A longer log is averaged down to this.
 MAX_LABELS = 16  # With more arms than this, dots go unnamed.
 _BUDGETED = re.compile(r"(.+)_(?:within|at)_(\d+)")
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "rmdc",
+# Text stays text, and the same figure gives the same bytes.
+PLAIN_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rmdc", "text.parse_math": False}
+_STYLE: Any = PLAIN_STYLE | {
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-_NO_DATES: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+NO_DATES: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
 class Chart(NamedTuple):
@@ -69,7 +68,7 @@ class Chart(NamedTuple):
                 axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
             box = "tight" if is_alone or not self.is_by_arm else None
             figure.savefig(
-                stream, format=form, dpi=300, bbox_inches=box, metadata=_NO_DATES.get(form)
+                stream, format=form, dpi=300, bbox_inches=box, metadata=NO_DATES.get(form)
             )
         return stream.getvalue()
 

@@ -27,13 +27,17 @@ def to_json(document: Mapping[str, Any]) -> bytes:
     return (json.dumps(document, indent=2) + "\n").encode()
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    """A JSON document of ours, in a format no later than `newest`."""
+def read(path: Path) -> Any:
+    """Returns the content of any JSON file."""
     try:
-        document = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
-    return require_version(document, newest, path)
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Returns a JSON document of ours, in a format no later than `newest`."""
+    return require_version(read(path), newest, path)
 
 
 def require_version(document: Any, newest: int, path: Path) -> dict[str, Any]:

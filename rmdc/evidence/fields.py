@@ -7,11 +7,14 @@ from typing import Any
 ABSENT = "(absent)"
 
 
-def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(config: Mapping[str, Any], separator: str = ".", prefix: str = "") -> dict[str, Any]:
+    """Returns the values in nested mappings, each under the joined names that lead to it."""
     fields: dict[str, Any] = {}
     for name, value in config.items():
-        is_section = isinstance(value, Mapping)
-        fields |= flattened(value, f"{prefix}{name}.") if is_section else {prefix + name: value}
+        if isinstance(value, Mapping):
+            fields |= flattened(value, separator, f"{prefix}{name}{separator}")
+        else:
+            fields[prefix + name] = value
     return fields
 
 

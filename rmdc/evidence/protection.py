@@ -6,7 +6,7 @@ from pathlib import Path
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, ledger, runs
 
-_OWN_NAMES = (*runs.REQUIRED, checksums.FILE_NAME, "checkpoints", "registry.json")
+_OWN_NAMES = (*runs.REQUIRED, checksums.FILE_NAME, runs.CHECKPOINTS, "registry.json")
 
 
 def require_outside(path: Path) -> None:

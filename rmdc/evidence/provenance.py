@@ -1,13 +1,14 @@
 """Which code, libraries and machine produced a result."""
 
 import json
-import os
 import platform
 import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+
+from rmdc.kernels import library
 
 _LIBRARIES = ("rmdc", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
@@ -34,10 +35,9 @@ def versions() -> dict[str, str]:
 def hardware() -> dict[str, Any]:
     import jax
 
-    has_affinity = hasattr(os, "sched_getaffinity")
     return {
         "cpu": _cpu_name(),
-        "cores": len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count(),
+        "cores": library.cores(),
         "system": f"{platform.system()} {platform.machine()}",
         "device": jax.devices()[0].device_kind,
         "devices": jax.device_count(),

@@ -4,7 +4,6 @@ import collections
 import csv
 import dataclasses
 import io
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -58,15 +57,11 @@ def find(path: Path) -> Iterator[tuple[Path, PublishedRun]]:
 
 
 def _report(path: Path) -> PublishedRun | None:
-    try:
-        document = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from None
+    document = documents.read(path)
     if not isinstance(document, dict) or not {"config", "metrics", "data_sha256"} <= set(document):
         return None
-    return PublishedRun(
-        path, documents.require_version(document, report.FORMAT_VERSION, path), path
-    )
+    figures = documents.require_version(document, report.FORMAT_VERSION, path)
+    return PublishedRun(path, figures, source=path)
 
 
 def _table(path: Path) -> Iterator[PublishedRun]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rmdc.evidence import provenance
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimates
 
 FORMAT_VERSION = 1
 Report = dict[str, Any]
@@ -24,7 +24,7 @@ class Origin(NamedTuple):
 class Evaluation(NamedTuple):
     """What an evaluator returns."""
 
-    metrics: dict[str, Estimate]
+    metrics: Estimates
     data_sha256: str  # Of the examples that were scored.
     # Per-example values under the name of the metric that is their mean, for paired tests.
     outcomes: Mapping[str, np.ndarray] = MappingProxyType({})

@@ -14,7 +14,7 @@ from rmdc.evidence.hashes import file_sha256
 from rmdc.settings import VERSION_FIELD
 
 CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
-WEIGHTS = "weights.safetensors"
+WEIGHTS, CHECKPOINTS = "weights.safetensors", "checkpoints"
 REQUIRED = (CONFIG, REPORT, METRICS, WEIGHTS, outcomes.FILE_NAME)
 # These are named like metrics, but are exact and of no evaluator.
 COSTS = ("parameters", "train_seconds", "flops.evaluation", "flops.example", "flops.training")
@@ -39,7 +39,11 @@ class Run:
     @functools.cached_property
     def estimates(self) -> dict[str, dict[str, float]]:
         """Every metric, under "EVALUATOR.METRIC"."""
-        return estimates(self.report)
+        return {
+            f"{evaluator}.{metric}": estimate
+            for evaluator, metrics in self.report["metrics"].items()
+            for metric, estimate in metrics.items()
+        }
 
     @functools.cached_property
     def costs(self) -> dict[str, float]:
@@ -94,14 +98,6 @@ class Run:
             stated, mean = self.estimates[name]["value"], float(values.mean(dtype=float))
             if not is_close(stated, mean, 1e-5):
                 yield f"{ours} {outcomes.FILE_NAME}: {name} is {stated:.6g} against {mean:.6g}"
-
-
-def estimates(stored: report.Report) -> dict[str, dict[str, float]]:
-    return {
-        f"{evaluator}.{metric}": estimate
-        for evaluator, metrics in stored["metrics"].items()
-        for metric, estimate in metrics.items()
-    }
 
 
 def is_close(a: float, b: float, tolerance: float) -> bool:

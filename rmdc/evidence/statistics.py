@@ -20,6 +20,9 @@ class Estimate(NamedTuple):
     high: float
 
 
+Estimates = dict[str, Estimate]  # By the name of the metric.
+
+
 def share(outcomes: Bool[np.ndarray, " n"]) -> Estimate:
     """The share of independent trials that succeeded, with Wilson's interval.
 
@@ -67,6 +70,6 @@ def exact(value: float, n: int = 1) -> Estimate:
     return Estimate(float(value), n, float(value), float(value))
 
 
-def of_outcomes(outcomes: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
+def of_outcomes(outcomes: Mapping[str, np.ndarray]) -> Estimates:
     """A share for each right-or-wrong outcome, and a mean for each of the others."""
     return {name: (share if each.dtype == bool else mean)(each) for name, each in outcomes.items()}

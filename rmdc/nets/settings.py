@@ -30,6 +30,12 @@ def token_networks(*supplied: str, **built_in: str) -> Kind:
     )
 
 
+def require_heads(heads: int, width: int) -> None:
+    """Refuses attention heads that cannot share the width equally."""
+    if heads < 1 or width % heads:
+        raise InputError(f"model.heads={heads} must divide model.width={width}")
+
+
 class TokenNetworkSettings(Settings):
     """A network gets those of these fields that it has."""
 
@@ -47,7 +53,6 @@ class TokenNetworkSettings(Settings):
     def __post_init__(self) -> None:
         if self.name != "transformer":
             return
-        if self.heads < 1 or self.width % self.heads:
-            raise InputError(f"model.heads={self.heads} must divide model.width={self.width}")
+        require_heads(self.heads, self.width)
         if self.positions == "rotary" and (each := self.width // self.heads) % 2:
             raise InputError(f"model.positions=rotary needs an even width a head, got {each}")

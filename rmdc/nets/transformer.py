@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, Int32, Integer
 
-from rmdc.errors import InputError
 from rmdc.nets.block import HIDDEN, Block
+from rmdc.nets.settings import require_heads
 
 Tokens = Float[Array, "*batch token width"]
 
@@ -32,8 +32,7 @@ class Transformer(nn.Module):
     is_autoregressive: bool = False
 
     def __post_init__(self) -> None:
-        if self.width % self.heads:
-            raise InputError(f"model.heads={self.heads} must divide model.width={self.width}")
+        require_heads(self.heads, self.width)
         super().__post_init__()
 
     def setup(self) -> None:

@@ -124,15 +124,10 @@ def misfit(params: Mapping[str, Any], expected: Mapping[str, Any]) -> str | None
     return None
 
 
-def flattened(params: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
+def flattened(params: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Turns nested dictionaries into arrays with names such as "mlp/kernel"."""
-    arrays: dict[str, np.ndarray] = {}
-    for name, value in params.items():
-        if isinstance(value, Mapping):
-            arrays |= flattened(value, f"{prefix}{name}/")
-        else:
-            arrays[prefix + name] = np.asarray(value, order="C")
-    return arrays
+    leaves = fields.flattened(params, separator="/")
+    return {name: np.asarray(leaf, order="C") for name, leaf in leaves.items()}
 
 
 def nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Workdir:
 
     @property
     def checkpoints(self) -> Path:
-        return self.root / "checkpoints"
+        return self.root / runs.CHECKPOINTS
 
     @property
     def metrics(self) -> Path:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Integer
 
 from rmdc.nets.sequence import Budget, Lookup
 
-SPARE_RECURRENCES = 3  # Beyond one for each column, which news needs to cross them all.
+SPARE_RECURRENCES = 3  # Beyond the one a column that a carry needs to cross them all.
 
 
 class _Cell(nn.Module):

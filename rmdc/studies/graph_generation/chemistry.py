@@ -12,7 +12,7 @@ from rmdc.data_gen.molecules.encoding import Encoding, chem
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.report import Evaluation
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimate, Estimates
 
 Encoded = Integer[np.ndarray, "molecule token"]
 _OF_NOTHING = Estimate(0.0, 0, 0.0, 1.0)
@@ -37,7 +37,7 @@ class Samples(NamedTuple):
             [e is not None and (self.allow_fragments or "." not in e) for e in self.smiles]
         )
 
-    def scores(self, trained_on: Set[str]) -> dict[str, Estimate]:
+    def scores(self, trained_on: Set[str]) -> Estimates:
         """Uniqueness is a share of the valid samples, and novelty of the distinct ones."""
         valid = list(itertools.compress(self.smiles, self.are_valid))
         distinct = set(valid)
@@ -55,7 +55,7 @@ class Samples(NamedTuple):
         } | profile(self.encoding, self.tokens)
 
 
-def profile(encoding: Encoding, tokens: Encoded) -> dict[str, Estimate]:
+def profile(encoding: Encoding, tokens: Encoded) -> Estimates:
     """Means per molecule. They show a decoder that buys validity with simpler molecules."""
     atoms, bonds = np.split(tokens, [encoding.slots], -1)
     is_hetero = np.array([False, *(kind.rstrip("+-") != "C" for kind in encoding.atoms)])

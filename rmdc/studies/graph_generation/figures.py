@@ -61,12 +61,10 @@ def plot(arms: Sequence[Arm]) -> bytes:
     one_pass.set_yscale("log")
     by_passes.yaxis.set_major_formatter(PercentFormatter(1))
     stream = io.BytesIO()
-    with matplotlib.rc_context(
-        {"svg.fonttype": "none", "svg.hashsalt": "rmdc", "text.parse_math": False}
-    ):
+    with matplotlib.rc_context(charts.PLAIN_STYLE):
         one_pass.legend(fontsize=8)
         by_passes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(stream, format="svg", metadata=charts.NO_DATES["svg"])
     return stream.getvalue()
 
 

@@ -12,7 +12,7 @@ from rmdc.data_gen.programs.graph import NONE, PAD
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Evaluation
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimate, Estimates
 from rmdc.studies.programs import arrays, laws, models, sampler, scoring
 from rmdc.studies.programs.arrays import directed, padded
 from rmdc.studies.programs.data import Batch, Data
@@ -160,9 +160,7 @@ class Harness:
     def _solved(self, links: np.ndarray) -> np.ndarray:
         return scoring.solved_edges(self._batch["motifs"], links, self.settings.decoder.solver)
 
-    def _evaluation(
-        self, outcomes: dict[str, np.ndarray], extra: dict[str, Estimate]
-    ) -> Evaluation:
+    def _evaluation(self, outcomes: dict[str, np.ndarray], extra: Estimates) -> Evaluation:
         metrics = statistics.of_outcomes(outcomes)
         return Evaluation(metrics | extra, arrays_sha256(self._batch), outcomes)
 

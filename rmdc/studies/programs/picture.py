@@ -15,7 +15,6 @@ _CELL_INCHES = (1.75, 0.5)
 _HALF_WIDTH, _HALF_HEIGHT = 0.38, 0.32  # Of a box, in cells.
 _ARROW: Any = dict(arrowstyle="-|>", mutation_scale=9, shrinkA=0, shrinkB=0, color="#333333")
 _LONGEST_SIDE = 8000  # Pixels.
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rmdc", "text.parse_math": False}
 
 
 def as_text(graph: Graph) -> str:
@@ -39,10 +38,12 @@ def as_image(graph: Graph, format: str) -> bytes:
     from matplotlib.figure import Figure
     from matplotlib.patches import FancyArrowPatch, Rectangle
 
+    from rmdc.evidence.charts import PLAIN_STYLE
+
     places = _places(graph)
     columns, rows = (max(along) + 1 for along in zip(*places.values(), strict=True))
     size = columns * _CELL_INCHES[0], rows * _CELL_INCHES[1]
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(PLAIN_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size, dpi=min(110, _LONGEST_SIDE / max(size)))
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))

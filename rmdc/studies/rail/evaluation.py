@@ -18,7 +18,7 @@ from rmdc.data_gen.rail.rectangles import Episodes
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.report import Evaluation
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimates
 from rmdc.studies.rail import boundary
 from rmdc.studies.rail import registry as registries
 from rmdc.studies.rail.boundary import System
@@ -66,7 +66,7 @@ class Scores:
 
     def __init__(self, rectangles: int) -> None:
         self._rectangles = rectangles
-        self.metrics: dict[str, Estimate] = {}
+        self.metrics: Estimates = {}
         self.outcomes: dict[str, np.ndarray] = {}
 
     def share(self, name: str, passed: np.ndarray, among: np.ndarray | None = None) -> None:

@@ -14,12 +14,11 @@ import optax
 from jaxtyping import Array, Float
 
 from rmdc import chunks
+from rmdc.boards import Boards
 from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import Board
-from rmdc.boards.recurrence import Groups
+from rmdc.boards.marks import Board, Groups
 from rmdc.studies.ruler.inference import Ruler, prior_draw, scores_of
 from rmdc.studies.ruler.network import Bits, Latent, Network, State
-from rmdc.studies.ruler.search import Boards
 from rmdc.studies.ruler.settings import AdaptationSettings
 
 TRANSITIONS_PER_DESCENT = 3  # A forward pass, and a backward one at twice its cost.

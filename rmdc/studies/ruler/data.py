@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
+from rmdc.boards import Boards
 from rmdc.data_gen import canonical, families, generate, problems, trajectories
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
@@ -16,7 +17,6 @@ from rmdc.errors import InputError
 from rmdc.evidence.report import Origin
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler import induction
-from rmdc.studies.ruler.search import Boards
 from rmdc.studies.ruler.settings import DataSettings, PuzzleSettings
 
 VALIDATION_SIZE = 128  # The puzzles that `eval_every` scores.

@@ -7,20 +7,20 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from rmdc.boards import Boards
 from rmdc.data_gen import symmetries
 from rmdc.data_gen.families import Examples
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimates
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler import adaptation, data, induction, probe, search, sources
 from rmdc.studies.ruler.inference import Prediction, Ruler
-from rmdc.studies.ruler.search import Boards, Consumer, Scores, Searched, Source
+from rmdc.studies.ruler.search import Consumer, Scores, Searched, Source
 from rmdc.studies.ruler.settings import RulerSettings
 
 THRESHOLDS = (0.5, 0.3, 0.2, 0.1, 0.05)
 _BUDGETS = (10, 25, 50, 100, 200)
-Metrics = dict[str, Estimate]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,7 +110,7 @@ class RulerEvaluator:
             metrics[f"adapted_f1_less_{name}"] = probe.f1_gap(scored["adapted"], scored[name])
         return self._evaluation(metrics | {"nats_saved": statistics.mean(nats_saved)}, {})
 
-    def _probe(self) -> Metrics:
+    def _probe(self) -> Estimates:
         states, prediction = self._states, self._prediction
         scored = self._scored(states.on_path, prediction.scores)
         copied = scored._replace(scores=sources.hand(self.problem)(states.on_path))
@@ -120,7 +120,7 @@ class RulerEvaluator:
         transitions = statistics.mean(prediction.transitions)
         return metrics | {"mean_transitions": transitions} | probe.calibration(scored)
 
-    def _invariance(self) -> Metrics:
+    def _invariance(self) -> Estimates:
         states, prediction = self._states, self._prediction
         keys = jax.random.split(jax.random.key(0), len(states.on_path))
         images = np.asarray(_images(keys, states.on_path, self.problem))
@@ -138,7 +138,7 @@ class RulerEvaluator:
             metrics["order_bits_of_board"] = probe.order_information(*blanks)
         return metrics
 
-    def _rule(self) -> Metrics:
+    def _rule(self) -> Estimates:
         """Compares the ruler's groups with the true ones, over pairs of cells."""
         true, known = (np.triu(induction.rivals(rule)) for rule in (self.problem, self.ruler.rule))
         metrics = {"rule_recall": statistics.share(known[true])}
@@ -148,7 +148,7 @@ class RulerEvaluator:
         budget = self.settings.decoder.budget
         return search.solve_with(source, self.searched.puzzles, budget, consumer, self.problem)
 
-    def _evaluation(self, metrics: Metrics, searches: dict[str, Searched]) -> Evaluation:
+    def _evaluation(self, metrics: Estimates, searches: dict[str, Searched]) -> Evaluation:
         """Accepted boards are judged again, against the solutions that the search never saw."""
         outcomes: dict[str, np.ndarray] = {}
         wrong = 0

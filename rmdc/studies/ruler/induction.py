@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Bool, UInt8
+from jaxtyping import Bool
 
+from rmdc.boards import Boards
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem, all_different
 
@@ -34,7 +35,7 @@ def maximal_cliques(adjacent: Bool[np.ndarray, "node node"]) -> Iterator[list[in
                 candidates, tried = candidates - {node}, tried | {node}
 
 
-def induced(solutions: UInt8[np.ndarray, "board cell"], values: int) -> Problem:
+def induced(solutions: Boards, values: int) -> Problem:
     """Cells that never hold the same value are rivals, and a clique of rivals is a group.
 
     Cliques are taken largest first, while they cover a pair that no earlier one does. A rule that

@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32
 
+from rmdc.boards import Boards
 from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import reset
-from rmdc.boards.recurrence import Groups
+from rmdc.boards.marks import Groups, reset
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler.network import Latent, Network, State
-from rmdc.studies.ruler.search import Boards, Scores
+from rmdc.studies.ruler.search import Scores
 
 _SLOTS = 8  # Boards in one compiled call; their states fit a CPU's cache.
 

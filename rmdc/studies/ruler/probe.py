@@ -10,9 +10,10 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Float, Int, Int32
 
+from rmdc.boards import Boards
 from rmdc.evidence import statistics
-from rmdc.evidence.statistics import Estimate
-from rmdc.studies.ruler.search import Boards, Scores
+from rmdc.evidence.statistics import Estimate, Estimates
+from rmdc.studies.ruler.search import Scores
 
 BINS = 10
 FOLDS = 5
@@ -60,7 +61,7 @@ def true_scores(scores: Scores, solutions: Boards) -> Float[np.ndarray, "board c
     return np.take_along_axis(scores, solutions[..., None] - 1, -1)[..., 0]
 
 
-def on_path(scored: Scored, solutions: Boards) -> dict[str, Estimate]:
+def on_path(scored: Scored, solutions: Boards) -> Estimates:
     is_missed = true_scores(scored.scores, solutions) < 0.5
     every = np.ones(len(solutions), bool)
     return {
@@ -71,7 +72,7 @@ def on_path(scored: Scored, solutions: Boards) -> dict[str, Estimate]:
     }
 
 
-def off_path(scored: Scored) -> dict[str, Estimate]:
+def off_path(scored: Scored) -> Estimates:
     """A dead end is a state whose target has an empty cell. A share of nothing is left out."""
     is_dead, is_called = map(scored.has_empty_cell, (scored.targets, scored.is_kept))
     found = {}
@@ -87,7 +88,7 @@ def bin_name(number: int) -> str:
     return f"legal_share_if_scored_{100 * number // BINS}_to_{100 * (number + 1) // BINS}"
 
 
-def calibration(scored: Scored) -> dict[str, Estimate]:
+def calibration(scored: Scored) -> Estimates:
     """Returns the share of bits that are legal, for each tenth of the scale that has any."""
     bins = np.minimum((scored.scores * BINS).astype(int), BINS - 1)
     members = {number: scored.is_blank & (bins == number) for number in range(BINS)}

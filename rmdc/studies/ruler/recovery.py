@@ -1,4 +1,4 @@
-"""The recovery ratio of Stage G: (learned - none) / (hand - none). This needs no JAX."""
+"""A student's recovery ratio: (learned - none) / (hand - none). This needs no JAX."""
 
 import math
 

@@ -6,15 +6,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int32, UInt8
+from jaxtyping import Bool, Float, Int32
 from numpy.typing import ArrayLike
 
+from rmdc.boards import Board, Boards
 from rmdc.errors import InputError
 from rmdc.kernels import contract, host
 from rmdc.kernels.problem import SUDOKU, Problem
 
-Board = UInt8[np.ndarray, " cell"]
-Boards = UInt8[np.ndarray, "board cell"]
 Scores = Float[np.ndarray, "board cell value"]
 # Boards -> how sure it is, from 0 to 1, that each value is legal. Filled cells count too.
 Source = Callable[[Boards], ArrayLike]

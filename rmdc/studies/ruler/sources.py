@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from rmdc import chunks
+from rmdc.boards import Boards
 from rmdc.data_gen import trajectories
 from rmdc.kernels.problem import SUDOKU, Problem
 from rmdc.studies.ruler.probe import true_scores
-from rmdc.studies.ruler.search import Boards, Consumer, Scores, Source
+from rmdc.studies.ruler.search import Consumer, Scores, Source
 
 _CHUNK = 128  # One compilation serves any number of boards.
 

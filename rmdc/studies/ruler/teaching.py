@@ -13,7 +13,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int32, PRNGKeyArray, PyTree, UInt8
 
-from rmdc.boards import controls, decoding, denoisers
+from rmdc.boards import controls, decoding, denoisers, scoring
 from rmdc.boards.denoisers import Params
 from rmdc.boards.marks import marks_of, select
 from rmdc.data_gen import canonical
@@ -75,16 +75,18 @@ def build(settings: StudentSettings) -> Task:
         drawn = source.puzzles(split, count, stretch)
         return data.with_clues(drawn, settings.data.clues, settings.data.seed)
 
+    def train_set() -> Examples:
+        """Returns other puzzles than those that a ruler, or the induced rule, learns from."""
+        return posed("train", settings.data.lessons, 1)
+
     @functools.cache
     def labelled() -> SoftLabelled:
-        """Labels other puzzles than those that a ruler, or the induced rule, learns from."""
-        examples = posed("train", settings.data.lessons, 1)
+        examples = train_set()
         return SoftLabelled(examples.puzzles, labels(settings.teacher, examples, source))
 
     def batch(step: int) -> SoftLabelled:
-        rows = np.random.default_rng([settings.seed, step]).integers(
-            settings.data.lessons, size=size
-        )
+        rng = np.random.default_rng([settings.seed, step])
+        rows = rng.integers(settings.data.lessons, size=size)
         return SoftLabelled(*(part[rows] for part in labelled()))
 
     def init(key: PRNGKeyArray) -> tuple[Params, Pool]:
@@ -113,12 +115,8 @@ def build(settings: StudentSettings) -> Task:
         examples = posed(split, count, 0)
         boards, _, spent = decoder()(params, examples.puzzles, source.known.groups)
         solved = host.check(boards, examples.puzzles, problem=problem)
-        is_blank = examples.puzzles == 0
-        is_right = is_blank & (boards == examples.solutions)
-        metrics = {
-            "board_accuracy": statistics.share(solved),
-            "blank_cell_accuracy": statistics.clustered_share(is_right.sum(-1), is_blank.sum(-1)),
-        }
+        metrics = {"board_accuracy": statistics.share(solved)}
+        metrics |= scoring.cell_accuracy(boards, solved, examples.puzzles, examples.solutions)
         if settings.eval.cost:
             metrics["mean_evaluations"] = statistics.mean(spent)
         outcomes = {}
@@ -132,14 +130,10 @@ def build(settings: StudentSettings) -> Task:
 
     def train_sha256() -> str:
         """Hashes the puzzles and the ruler, since its labels' last bits depend on the hardware."""
-        arrays = {"puzzles": posed("train", settings.data.lessons, 1).puzzles}
+        arrays = {"puzzles": train_set().puzzles}
         if settings.teacher.name == "learned":
             arrays[weights.read(settings.teacher.ruler).sha256] = np.zeros(0)
         return arrays_sha256(arrays)
-
-    def forward(params: Params) -> Any:
-        marks = jnp.zeros((1, problem.cells, problem.values), jnp.int8)
-        return denoiser.bind(params)(source.known.groups, marks, denoiser.initial_state(1), 1, 1)
 
     splits, count = settings.eval.splits, settings.eval.size
     return Task(
@@ -151,12 +145,10 @@ def build(settings: StudentSettings) -> Task:
             for split in splits
         },
         train_sha256=train_sha256,
-        seen=lambda: canonical.fingerprints(
-            posed("train", settings.data.lessons, 1).puzzles, problem
-        ),
+        seen=lambda: canonical.fingerprints(train_set().puzzles, problem),
         validation=functools.partial(
             evaluate, "validation", min(count, data.VALIDATION_SIZE), False
         ),
-        forward=forward,
+        forward=lambda params: denoisers.forward(denoiser, source.known, params),
         evaluations="mean_evaluations",
     )

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int32, PRNGKeyArray, UInt8, UInt32, UInt64
+from jaxtyping import Array, Int32, PRNGKeyArray, UInt32, UInt64
 
 from rmdc import chunks
+from rmdc.boards import Boards
 from rmdc.data_gen import canonical, families, generate, reading, symmetries
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
@@ -32,17 +33,22 @@ _log = logging.getLogger(__name__)
 class Puzzles(NamedTuple):
     """A set to score."""
 
-    boards: UInt8[np.ndarray, "board cell"]
-    solutions: UInt8[np.ndarray, "board cell"]  # Zeros where none is known.
+    boards: Boards
+    solutions: Boards  # Zeros where none is known.
     problem: Problem  # With each board's own groups, if they differ.
     source: str
     is_split_off: bool = False
 
     @property
-    def sha256(self) -> str:
-        """The hash of the boards, and of their own groups."""
+    def unsolved(self) -> Examples:
+        """The boards, with their own groups if they have any."""
         groups = self.problem.groups
-        return Examples(self.boards, None, groups if groups.ndim == 3 else None).sha256
+        return Examples(self.boards, None, groups if groups.ndim == 3 else None)
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the unsolved boards."""
+        return self.unsolved.sha256
 
     @property
     def origin(self) -> Origin:
@@ -158,9 +164,7 @@ class Data:
             )
         for split in self._checked_splits():
             held_out = self.held_out(split)  # A bad source fails before the training.
-            groups = held_out.problem.groups
-            scored = Examples(held_out.boards, None, groups if groups.ndim == 3 else None)
-            examples = examples and self._kept_apart(examples, scored, split)
+            examples = examples and self._kept_apart(examples, held_out.unsolved, split)
         return examples
 
     @property

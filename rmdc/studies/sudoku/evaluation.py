@@ -6,19 +6,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from rmdc.boards import controls, drawing, guided
+from rmdc.boards import controls, drawing, guided, scoring
 from rmdc.boards.decoding import Decoded
 from rmdc.boards.denoisers import Params
 from rmdc.boards.model import Model
 from rmdc.boards.solver import MAX_GUIDED_GUESSES
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
-from rmdc.evidence.statistics import Estimate
+from rmdc.evidence.statistics import Estimates
 from rmdc.kernels import host
 from rmdc.studies.sudoku.data import Puzzles
 from rmdc.studies.sudoku.settings import Config
-
-Metrics = dict[str, Estimate]
 
 
 class Evaluator:
@@ -35,7 +33,8 @@ class Evaluator:
         decoded = self._model.with_params(params).decode(puzzles.boards, puzzles.problem, budget)
         outcomes = _outcomes(decoded, puzzles)
         metrics = statistics.of_outcomes(outcomes)
-        metrics |= _cell_accuracy(decoded.boards, outcomes["board_accuracy"], puzzles)
+        solved = outcomes["board_accuracy"]
+        metrics |= scoring.cell_accuracy(decoded.boards, solved, puzzles.boards, puzzles.solutions)
         return Evaluation(metrics, puzzles.sha256, outcomes)
 
     def whole(self, puzzles: Puzzles, params: Params) -> Evaluation:
@@ -46,7 +45,8 @@ class Evaluator:
         outcomes = _outcomes(decoded, puzzles)
         solved = outcomes["board_accuracy"]
         metrics = {"board_accuracy": statistics.share(solved)}
-        metrics |= _cell_accuracy(decoded.boards, solved, puzzles) | self._curves(outcomes)
+        metrics |= scoring.cell_accuracy(decoded.boards, solved, boards, puzzles.solutions)
+        metrics |= self._curves(outcomes)
         clues = (boards > 0).sum(-1)
         for count in np.unique(clues):
             metrics[f"board_accuracy_with_{count}_clues"] = statistics.share(solved[clues == count])
@@ -64,7 +64,7 @@ class Evaluator:
         failures = drawing.failures(boards, decoded.boards, solved, problem)
         return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
 
-    def _untrained(self, model: Model, puzzles: Puzzles) -> Metrics:
+    def _untrained(self, model: Model, puzzles: Puzzles) -> Estimates:
         """It spends its whole budget on every puzzle, so a larger board gets a smaller sample."""
         settings, decoder, problem = self._config.eval, self._config.decoder, puzzles.problem
         size = min(
@@ -83,7 +83,7 @@ class Evaluator:
             del metrics["mean_evaluations"]
         return metrics
 
-    def _curves(self, outcomes: dict[str, np.ndarray], budget: int | None = None) -> Metrics:
+    def _curves(self, outcomes: dict[str, np.ndarray], budget: int | None = None) -> Estimates:
         """Adds the share solved within each power of two at which the decoder checks its board."""
         decoder, (solved, spent) = self._config.decoder, outcomes.values()
         powers = (2**power for power in range((budget or decoder.budget).bit_length()))
@@ -104,16 +104,7 @@ def _named(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
     return {prefix + name: value for name, value in values.items()}
 
 
-def _cell_accuracy(boards: np.ndarray, solved: np.ndarray, puzzles: Puzzles) -> Metrics:
-    """A valid board is right in every cell, even if it is not the solution on record."""
-    is_scored = (puzzles.boards == 0) & (solved | puzzles.solutions.all(-1))[:, None]
-    is_right = is_scored & (solved[:, None] | (boards == puzzles.solutions))
-    if not is_scored.any():
-        return {}
-    return {"blank_cell_accuracy": statistics.clustered_share(is_right.sum(-1), is_scored.sum(-1))}
-
-
-def _search_costs(model: Model, puzzles: Puzzles) -> Metrics:
+def _search_costs(model: Model, puzzles: Puzzles) -> Estimates:
     """Sets guided search against plain MRV, in one search loop with the same propagation."""
     boards, problem = puzzles.boards, puzzles.problem
     searches = {

@@ -20,8 +20,8 @@ from rmdc.diffusion import objectives
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 from rmdc.studies.sudoku.settings import TrainSettings
+from rmdc.training.task import Metrics
 
-Metrics = dict[str, Float[Array, ""]]
 TAUGHT_TERMS = ("singles", "conflict", "merit")  # Each has a weight in the config.
 
 

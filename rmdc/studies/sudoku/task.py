@@ -5,7 +5,6 @@ import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from rmdc.boards import decoding, denoisers
@@ -50,10 +49,6 @@ def build(config: Config) -> Task:
 
     quick = functools.cache(lambda: source.held_out("validation").sample(config.eval.quick_size))
 
-    def forward(params: Params) -> Any:
-        marks = jnp.zeros((1, problem.cells, problem.values), jnp.int8)
-        return denoiser.bind(params)(problem.groups, marks, denoiser.initial_state(1), 1, 1)
-
     return Task(
         init,
         lambda step: (source.batch(step), progress_at(step, config.steps, config.train.pool)),
@@ -63,6 +58,6 @@ def build(config: Config) -> Task:
         file_evaluator=on_file,
         seen=source.seen,
         validation=lambda params: evaluator.quick(quick(), params),
-        forward=lambda params: forward(jax.tree.map(jnp.asarray, params)),
+        forward=functools.partial(denoisers.forward, denoiser, problem),
         evaluations="mean_evaluations",
     )

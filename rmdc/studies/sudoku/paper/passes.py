@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int32, PyTree, UInt8
 
 from rmdc import chunks
+from rmdc.boards import Boards
 from rmdc.diffusion import rules
 from rmdc.diffusion.masked import SPARE_PASSES, MaskedDiffusion, Samples
 from rmdc.studies.sudoku.paper.networks import Network
 from rmdc.training.task import Params
 
-Boards = UInt8[np.ndarray, "board cell"]
 ADAPTIVE_BUDGET = 8  # What the network is told of a rule that has no fixed number of passes.
 _CHUNK = 25  # Boards in one call. Finished ones leave between passes, so it is small.
 

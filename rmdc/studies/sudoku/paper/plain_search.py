@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import UInt8
 
+from rmdc.boards import Board
 from rmdc.kernels.problem import Problem
-
-Board = UInt8[np.ndarray, " cell"]
 
 
 class Searched(NamedTuple):

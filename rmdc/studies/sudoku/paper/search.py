@@ -5,21 +5,19 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import UInt8
 
-from rmdc.boards import controls
-from rmdc.data_gen import families, generate, reading
+from rmdc.boards import Boards, controls
+from rmdc.data_gen import families, generate
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host, ops
 from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper.plain_search import Rules
 from rmdc.studies.sudoku.paper.settings import SearchSettings
 from rmdc.training.task import Evaluator, Task, configured
-
-Boards = UInt8[np.ndarray, "board cell"]
 
 
 @configured(SearchSettings)
@@ -33,11 +31,8 @@ def build(config: SearchSettings) -> Task:
         puzzles = generate.generate(family, config.seed, "test", config.size).puzzles
         return evaluate(puzzles, family.problem, config.most_nodes)
 
-    def file_evaluator(
-        path: str, problem: str | None = None, regions: str | None = None, colours: Any = None
-    ) -> Evaluator:
-        rules = reading.chosen_problem(problem, regions, colours)
-        read = reading.read_all(path, rules, colours=colours, solutions=False)
+    def file_evaluator(path: str, **rules: Any) -> Evaluator:
+        read = data.of_file(path, **rules)
         return lambda _: evaluate(read.boards, read.problem, config.most_nodes)
 
     return Task(

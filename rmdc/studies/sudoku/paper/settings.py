@@ -3,6 +3,7 @@
 from rmdc.data_gen import HELD_OUT
 from rmdc.diffusion.settings import DecoderSettings, TrainSettings
 from rmdc.errors import InputError
+from rmdc.nets.settings import require_heads
 from rmdc.settings import Settings, option, setting
 from rmdc.studies.sudoku.settings import DataSettings
 from rmdc.training.optimiser import OptimiserSettings
@@ -29,8 +30,8 @@ class _Model(Settings):
     budget_embedding: bool = setting(False, "Whether the network reads the decoder's passes.")
 
     def __post_init__(self) -> None:
-        if self.name != "equivariant" and (self.heads < 1 or self.width % self.heads):
-            raise InputError(f"model.heads={self.heads} must divide model.width={self.width}")
+        if self.name != "equivariant":
+            require_heads(self.heads, self.width)
 
 
 class _Train(TrainSettings):

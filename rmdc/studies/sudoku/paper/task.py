@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
 
-from rmdc.boards import controls, drawing
+from rmdc.boards import Boards, controls, drawing
 from rmdc.boards.settings import PassSettings
 from rmdc.data_gen import families
 from rmdc.diffusion import objectives, rules
@@ -19,7 +19,7 @@ from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
 from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper.networks import Network
-from rmdc.studies.sudoku.paper.passes import Boards, Decoder, Unrolled
+from rmdc.studies.sudoku.paper.passes import Decoder, Unrolled
 from rmdc.studies.sudoku.paper.settings import AblationSettings
 from rmdc.training.task import Metrics, Params, Task, configured
 
