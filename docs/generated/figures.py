@@ -2,11 +2,14 @@
 
 import functools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from rmdc.evidence import arms, comparison, intervals
+from rmdc.evidence import arms, comparison
 from rmdc.evidence.arms import Arm
+from rmdc.evidence.conditions import Condition
+from rmdc.evidence.gates import terms
+from rmdc.evidence.ledger import REGISTRATION, Ledger
 from rmdc.evidence.tables import Figure
 from rmdc.evidence.verdicts import Standing
 from rmdc.experiments import gates
@@ -14,6 +17,8 @@ from rmdc.experiments import gates
 from .blocks import ROOT
 
 RESULTS = ROOT / "results"
+
+Writer = Callable[[Figure], str]
 
 
 def document(path: str) -> Any:
@@ -47,25 +52,32 @@ class Sweep:
         """Returns a metric's mean with its interval, as `rmdc compare` gives it."""
         return comparison.estimate(_named(metric), self.arms[arm].sample(_named(metric)))
 
-    def difference(self, arm: str, other: str, metric: str) -> Figure:
-        """Returns one arm's lead over another, as `rmdc compare` gives it."""
-        pooled = arms.samples(self.arms.values(), _named(metric))
-        return Figure(*intervals.interval([(1, pooled[arm]), (-1, pooled[other])]))
+    def shares(self, arm: str, *metrics: str) -> list[str]:
+        """Returns the means of some metrics as percentages."""
+        return [percent(self.mean(arm, metric)) for metric in metrics]
 
     def verdict(self, gate: str) -> str:
         """Returns a gate's verdict, which is VOID if it does not follow from the runs."""
         return self.gates[gate].status
 
-    def judged(self, gate: str, condition: int = 0) -> Figure:
-        """Returns the estimate and interval on which a condition's verdict was given."""
-        return self._figures(gate, condition)[0]
+    def finding(self, gate: str, write: Writer, index: int = 0) -> tuple[str, str]:
+        """Returns the estimate of one of a gate's conditions, and the gate's verdict.
 
-    def current(self, gate: str, condition: int = 0) -> Figure:
-        """Returns a condition's estimate, with the interval of today's method."""
-        return self._figures(gate, condition)[-1]
+        The interval is today's. If that would give the condition another verdict than the ledger
+        has, the interval on which it was judged follows the verdict.
+        """
+        row = self.gates[gate].table.rows[index]
+        figures = [cell for cell in row if isinstance(cell, Figure)]
+        claims = Ledger(self.path).find(REGISTRATION, gate)[0]["claims"]
+        condition, verdict = Condition(**claims["conditions"][str(index + 1)]), self.verdict(gate)
+        if len(figures) > 1 and condition.judge(terms(condition, self.arms))["verdict"] != row[0]:
+            verdict += f", as judged on [{write(figures[0]).partition('[')[2]}"
+        return write(figures[-1]), verdict
 
-    def _figures(self, gate: str, condition: int) -> list[Figure]:
-        return [cell for cell in self.gates[gate].table.rows[condition] if isinstance(cell, Figure)]
+    def gate(self, gate: str, claim: str, write: Writer | None = None, index: int = 0) -> list[str]:
+        """Returns a row of `gate_table`, which has an estimate if `write` is given."""
+        cells = self.finding(gate, write, index) if write else ("", self.verdict(gate))
+        return [f"`{gate}`", claim, *cells]
 
 
 def _named(metric: str) -> str:
@@ -115,3 +127,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1)
     if ragged := [line for line in lines if len(line) != len(header)]:
         raise ValueError(f"the row {ragged[0]} does not fit the header {header}")
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def gate_table(*rows: Sequence[str]) -> str:
+    """Writes rows from `Sweep.gate` as a table."""
+    return table(["gate", "claim", "estimate", "verdict"], rows, labels=4)
+
+
+def quoted(*cells: str) -> list[str]:
+    """Returns a row of a paper's own figures, in italics."""
+    return [cell and f"*{cell}*" for cell in cells]
