@@ -76,7 +76,8 @@ class RmdcPuzzles(tfds.core.GeneratorBasedBuilder):
             min_guesses=recipe.min_guesses * is_train,
             climb=recipe.climb * is_train,
         )
-        rows = (row for chunk in chunks for row in zip(*filter(_is_given, chunk), strict=True))
+        given = ([column for column in chunk if column is not None] for chunk in chunks)
+        rows = (row for columns in given for row in zip(*columns, strict=True))
         for index, row in enumerate(rows):
             yield index, dict(zip(("puzzle", "solution", "groups"), row, strict=False))
 
@@ -94,38 +95,50 @@ def prepare(builder: RmdcPuzzles) -> None:
 
 
 def read(name: str, split: str, problem: Problem) -> Examples:
-    """From the data set's files under TFDS_DATA_DIR. Ours are built if need be; none is fetched.
+    """Reads a data set's files under TFDS_DATA_DIR. Ours are built if need be; none is fetched.
 
     `solutions` is None unless the examples bring their own `groups`.
     """
-    try:
-        records = _builder(name).as_data_source(split)
-    except InputError:
-        raise
-    except Exception as error:  # TFDS raises many kinds for a name, a split or a format.
-        reason = " ".join(str(error).split())[:400]
-        raise InputError(f"cannot read split {split!r} of the data set {name}: {reason}") from None
+    records = opened(name, split, "puzzle", f"the data set {name}")
     features = records.dataset_info.features
-    if not isinstance(features, tfds.features.FeaturesDict) or "puzzle" not in features:
-        raise InputError(f"the data set {name} has no feature named puzzle")
     wanted = ("puzzle", "solution", "groups") if "groups" in features else ("puzzle",)
     if "groups" in features and "solution" not in features:
         raise InputError(f"the data set {name} has groups, so it needs a feature named solution")
     columns: dict[str, list[np.ndarray]] = {feature: [] for feature in wanted}
-    for first in range(0, len(records), _CHUNK):
-        chunk = records.__getitems__(range(first, min(first + _CHUNK, len(records))))
+    for first, chunk in in_chunks(records):
         for feature, column in columns.items():
             values = [record[feature] for record in chunk]
             if feature != "groups":
                 values = [
                     _board(value, problem, f"{name}, record {number} of {split}: its {feature}")
-                    for number, value in enumerate(values, first + 1)
+                    for number, value in enumerate(values, first)
                 ]
             column.append(np.stack(values))
     if not columns["puzzle"]:
         raise InputError(f"split {split!r} of the data set {name} has no puzzles")
     arrays = {feature: np.concatenate(column) for feature, column in columns.items()}
     return Examples(arrays["puzzle"], arrays.get("solution"), arrays.get("groups"))
+
+
+def opened(name: str, split: str, feature: str, title: str) -> Any:
+    """Returns the records of a split, which must have `feature`. Errors call the set `title`."""
+    try:
+        records = _builder(name).as_data_source(split)
+    except InputError:
+        raise
+    except Exception as error:  # TFDS raises many kinds for a name, a split or a format.
+        reason = " ".join(str(error).split())[:400]
+        raise InputError(f"cannot read split {split!r} of {title}: {reason}") from None
+    features = records.dataset_info.features
+    if not isinstance(features, tfds.features.FeaturesDict) or feature not in features:
+        raise InputError(f"{title} has no feature named {feature}")
+    return records
+
+
+def in_chunks(records: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """Yields many records at a time, after the number of the first, which counts from 1."""
+    for first in range(0, len(records), _CHUNK):
+        yield first + 1, records.__getitems__(range(first, min(first + _CHUNK, len(records))))
 
 
 def _builder(name: str) -> tfds.core.DatasetBuilder:
@@ -149,7 +162,3 @@ def _board(value: Any, problem: Problem, what: str) -> np.ndarray:
     if board.min() < 0 or board.max() > problem.values:
         raise InputError(f"{what} has a value outside 0 to {problem.values}")
     return board.astype(np.uint8)
-
-
-def _is_given(column: np.ndarray | None) -> bool:
-    return column is not None

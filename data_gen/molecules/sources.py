@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rmdc.data_gen.reading import columns
 from rmdc.data_gen.reading.rows import Table
 from rmdc.data_gen.reading.source import open_source
 from rmdc.errors import InputError
 
 _HEADER = re.compile(r"((canonical|isomeric)[ _-]?)?smiles?", re.IGNORECASE)
 _EXTENSION = re.compile(r"\s+\|.*")  # What CXSMILES adds: coordinates, labels, stereo groups.
-_CHUNK = 4096
 
 
 class Row(NamedTuple):
@@ -52,7 +52,7 @@ def read(path: Path, column: str = "") -> Iterator[Row]:
 
     with open_source(path) as source:
         table = Table(source, is_heading, is_prose=True)
-        keys = table.header or list({key: 0 for row in table.sample for key in row.fields})
+        keys = table.header or columns.keys(table.sample)
         key = min(filter(is_heading, keys), key=len, default=None)
         if key is None and (column or keys[1:]):
             found = ", ".join(keys if keys[1:] else [line.text[:200] for line in source.head[:1]])
@@ -77,23 +77,13 @@ def _qm9pack_files() -> list[Path]:
 
 
 def _tfds(name: str, split: str, feature: str) -> Source:
-    import tensorflow_datasets as tfds
-    from tensorflow_datasets.core import read_only_builder
+    from rmdc.data_gen import tfds_sets
 
-    try:
-        builder = read_only_builder.builder_from_files(name)
-        records = builder.as_data_source(split)
-    except Exception as error:  # TFDS raises many kinds for a name, a split or a format.
-        reason = " ".join(str(error).split())[:400]
-        raise InputError(f"cannot read split {split!r} of tfds:{name}: {reason}") from None
-    features = builder.info.features
-    if not isinstance(features, tfds.features.FeaturesDict) or feature not in features:
-        raise InputError(f"tfds:{name} has no feature named {feature}")
+    records = tfds_sets.opened(name, split, feature, f"tfds:{name}")
 
     def rows() -> Iterator[Row]:
-        for first in range(0, len(records), _CHUNK):
-            chunk = records.__getitems__(range(first, min(first + _CHUNK, len(records))))
-            for number, record in enumerate(chunk, first + 1):
+        for first, chunk in tfds_sets.in_chunks(records):
+            for number, record in enumerate(chunk, first):
                 yield Row(f"tfds:{name}, record {number}", np.asarray(record[feature], str).item())
 
-    return Source(sorted(Path(builder.data_dir).glob("*-of-*")), rows)
+    return Source(sorted(Path(records.dataset_info.data_dir).glob("*-of-*")), rows)

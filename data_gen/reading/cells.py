@@ -19,9 +19,8 @@ _VALUE_OF = symbols.VALUE_OF | dict.fromkeys(symbols.OTHER_BLANKS, 0)
 
 def is_rule(text: str) -> bool:
     """Whether a line is only drawn: the edge of a box, or an underline."""
-    return bool(_DRAWN.fullmatch(text) and _STROKE.search(text)) and text.count(".") * 2 < len(
-        text.strip()
-    )
+    is_drawn = bool(_DRAWN.fullmatch(text) and _STROKE.search(text))
+    return is_drawn and text.count(".") * 2 < len(text.strip())
 
 
 def words(text: str) -> list[str]:
@@ -36,11 +35,10 @@ def split(text: str) -> list[str]:
     (['5', '3', '', '7'], ['5', '3', '.', '12'], ['5', '3', '.', '.', '7', '.'])
     """
     text = _LIST_SYNTAX.sub("", text)
-    for delimiter, inner in (("\t", text), (",", text), (";", text), ("|", _unframed(text))):
+    unframed = text.strip().removeprefix("|").removesuffix("|")
+    for delimiter, inner in (("\t", text), (",", text), (";", text), ("|", unframed)):
         fields = [field.strip() for field in inner.split(delimiter)]
-        short = sum(
-            len(field) <= 2 or _is_number(field) or symbol(field) == "-" for field in fields
-        )
+        short = sum(len(each) <= 2 or _is_number(each) or symbol(each) == "-" for each in fields)
         if len(fields) >= 4 and short * 4 >= len(fields) * 3:
             is_boxed = delimiter == "|" and all(len(field) == 2 for field in inner.split("|"))
             if not is_boxed:
@@ -75,15 +73,10 @@ def is_one_board(items: Any) -> bool:
     marks = {symbol(str(cell)) for row in rows for cell in row}
     is_square = sum(len(row) == len(items) for row in rows) * 2 > len(items) > 3
     is_small = len(items) == 16 and marks <= set(".-01234")  # These are sixteen 4x4 boards.
-    return (
-        is_square and len(items) < len(symbols.SYMBOLS) and not is_small and "\ufffd" not in marks
-    )
+    fits_symbols = len(items) < len(symbols.SYMBOLS) and "\ufffd" not in marks
+    return is_square and fits_symbols and not is_small
 
 
 def _is_number(cell: str) -> bool:
     """Whether this is one cell as NumPy writes it. "12.0" and "3.0" may also be a few cells."""
     return symbol(cell) != "\ufffd" and cell[-1] != "." and cell[0] != "-" and "." in cell
-
-
-def _unframed(text: str) -> str:
-    return text.strip().removeprefix("|").removesuffix("|")

@@ -4,7 +4,6 @@ import collections
 import functools
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from rmdc.data_gen.reading import cells, fields, layout, symbols
 from rmdc.data_gen.reading.rows import Row, Table
@@ -41,12 +40,9 @@ def name_words(key: str) -> list[str]:
 def role(key: str) -> str | None:
     """What a name says that its column holds. In a dotted path, the last telling part decides."""
     for words in map(name_words, reversed(re.sub(r"\.(board|grid)$", "", key).split("."))):
+        is_name = len(words) < 5 and _NO_ROLE.isdisjoint(words)
         for name, telling in _ROLES:
-            if (
-                len(words) < 5
-                and _NO_ROLE.isdisjoint(words)
-                and not set(words).isdisjoint(telling.split())
-            ):
+            if is_name and not set(words).isdisjoint(telling.split()):
                 return name
     return None
 
@@ -62,9 +58,10 @@ def table(source: Source, problem: Problem | None, column: str = "", prose: bool
     def values(text: str) -> list[str]:
         return _LIST.findall(text) or list(filter(is_board, cells.words(text)))
 
-    return Table(
-        source, lambda key: role(key) or key.lower() == column.lower() != "", values, prose
-    )
+    def is_heading(key: str) -> bool:
+        return bool(role(key)) or key.lower() == column.lower() != ""
+
+    return Table(source, is_heading, values, prose)
 
 
 def keys(rows: Sequence[Row]) -> list[str]:
@@ -75,7 +72,8 @@ def likeliest(rows: Sequence[Row], problem: Problem | None) -> tuple[Problem, in
     """The problem of which the rows hold the most cells, and how many rows hold a board of it."""
 
     def count(problem: Problem) -> int:
-        return sum(any(_is_board(v, problem) for v in row.fields.values()) for row in rows)
+        words = ((fields.written(v, problem) for v in row.fields.values()) for row in rows)
+        return sum(any(_is_sound(word, problem) for word in row) for row in words)
 
     counts = {each: count(each) for each in layout.candidates(problem)}
     best = max(counts, key=lambda each: counts[each] * each.cells)
@@ -131,7 +129,3 @@ def puzzles(source: Source, words: dict[str, list[str]], problem: Problem) -> st
 
 def _is_sound(word: str, problem: Problem) -> bool:
     return any(not symbols.fault(symbols.standard(word, first), problem) for first in (1, 0, 2))
-
-
-def _is_board(value: Any, problem: Problem) -> bool:
-    return _is_sound(fields.written(value, problem), problem)

@@ -62,13 +62,11 @@ def board(
     if not is_plain or symbols.fault(word, problem):
         word = symbols.standard(written(value, problem), first)
         if fault := symbols.fault(word, problem):
-            if isinstance(value, str) and not any(
-                map(symbols.apparent_length, [word, *value.split()])
-            ):
+            parts = [word, *str(value).split()]
+            if isinstance(value, str) and not any(map(symbols.apparent_length, parts)):
                 fault = symbols.fault(value, problem) or fault
-                fault += ". Start a line with # to skip it" * (
-                    source.unit == "line" and bool(value)
-                )
+                if value and source.unit == "line":
+                    fault += ". Start a line with # to skip it"
             elif "\ufffd" in word and len(word) != problem.cells:
                 fault = f"{symbols.quoted(str(value))} is not one board of {problem.cells} cells"
             shift = f" (the file's values start at {first})" * (first != 1)

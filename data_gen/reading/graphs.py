@@ -43,9 +43,8 @@ def read(source: Source, colours: int | None, solutions: bool = False) -> Batch:
         return [symbols.decode(notes[name].text)]
 
     solution = board("solution") if solutions and colours == noted else None
-    return Batch.from_bytes(problem, board("clues") or [bytes(nodes)], [1], solution)._replace(
-        graph=source.name
-    )
+    clues = board("clues") or [bytes(nodes)]
+    return Batch.from_bytes(problem, clues, [1], solution)._replace(graph=source.name)
 
 
 def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]:

@@ -91,11 +91,8 @@ def first_value(words: Iterable[str], problem: Problem, name: str) -> int:
     elif problem.cells == top**2 and len(seen) > 2 and not has_blank("".join(seen)):
         ones, has_higher = min(b.count("1") for b in boards), SYMBOLS[top + 1 : top + 2] in seen
         first = 2 if ones > top * (2 - has_higher) or (has_higher and "1" not in seen) else 1
-    if (
-        boards
-        and problem.cells == top**2
-        and all(0 < b.count("0") <= top < b.count(SYMBOLS[top]) / 2 for b in boards)
-    ):
+    top_is_blank = (0 < b.count("0") <= top < b.count(SYMBOLS[top]) / 2 for b in boards)
+    if boards and problem.cells == top**2 and all(top_is_blank):
         raise InputError(f"{name} has values from 0, and {top} for a blank; add 1 modulo {top + 1}")
     shift = f"values from {first} to {top + first - 1}"
     if first == 0 and "." in seen and top <= 9:  # Here both marks may be meant as blanks.

@@ -43,10 +43,11 @@ def read(table: Table, problem: Problem, solutions: bool) -> Iterator[Batch]:
         if b'"' in chunk.data:
             yield batch(table.parse(chunk.lines()))
             continue
-        sound, others = uniform.read(chunk, problem, where)
+        found, others = uniform.read(chunk, problem, where)
         if others:
-            sound = Batch.joined([sound, batch(table.parse(others))])
-        yield sound.take(np.argsort(sound.lines, kind="stable")) if others else sound
+            found = Batch.joined([found, batch(table.parse(others))])
+            found = found.take(np.argsort(found.lines, kind="stable"))
+        yield found
 
 
 def _columns(

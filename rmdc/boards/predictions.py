@@ -20,6 +20,7 @@ _BOOKKEEPING = re.compile(
     "(.* )?(statu|solver|step|file|id|index|hash|source|split|level|difficulty|rating|clue|error)"
     "|score|model name"
 )
+_LIST_FROM_PANDAS = re.compile(r"""\[(\[|'|"|None, ')""")
 _NUMBER = re.compile(r"[0-9]{1,7}(\.[0-9]+)?")
 
 
@@ -89,9 +90,7 @@ def _stacked(words: Sequence[str], like: np.ndarray) -> np.ndarray:
 
 def _samples(value: Any, problem: Problem) -> list[Any]:
     """The replies in one field. The cells or the rows of one board, even a bad one, are one."""
-    if isinstance(value, str) and re.match(
-        r"""\[(\[|'|"|None, ')""", value
-    ):  # A list, from pandas.
+    if isinstance(value, str) and _LIST_FROM_PANDAS.match(value):
         with contextlib.suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             value = ast.literal_eval(value)
     if not isinstance(value, list) or cells.is_one_board(value):
