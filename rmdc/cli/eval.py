@@ -25,7 +25,7 @@ from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_if_given, open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags, formatted, report_text
 from rmdc.errors import InputError
-from rmdc.evidence import documents, runs
+from rmdc.evidence import documents, fields, runs
 from rmdc.evidence.tables import FOR_PAPERS, FORMATS
 from rmdc.experiments import evaluation
 from rmdc.training import config as configs
@@ -56,12 +56,12 @@ def define_flags(define: Flags) -> None:
 def run(options: flags.FlagValues, args: list[str]) -> int:
     overrides, rest = configs.parse_overrides(args)
     varied = _varied(options.vary, overrides)
-    rules = {name: options[name].value for name in ("problem", "regions", "colours")}
+    rules = {name: options[name].value for name in evaluation.RULES}
     files = [*dict.fromkeys([*options.data, *rest])]
     if not files and any(value is not None for value in rules.values()):
         raise InputError("--problem, --regions and --colours describe --data files; give one")
     sources = _sources(options)
-    inputs = [path for source in sources for path in source.glob("*")]
+    inputs = _named_by(sources) if options.output else []
 
     is_batch = len(sources) > 1 or varied or options.checkpoints or options.cache
     is_for_tables = chosen_format(options) in map(FORMATS.get, FOR_PAPERS)
@@ -83,6 +83,13 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     if options.output != "-":
         print(report_text(report))
     return 0
+
+
+def _named_by(sources: Sequence[Path]) -> list[str | Path]:
+    """Returns the files beside the weights, and every text of their configs that may name one."""
+    stored = (fields.flattened(weights.read(source).config) for source in sources)
+    texts = [text for config in stored for text in config.values() if isinstance(text, str)]
+    return [*(path for source in sources for path in source.glob("*")), *texts]
 
 
 def _varied(specs: Sequence[str], overrides: Mapping[str, str]) -> dict[str, list[str]]:

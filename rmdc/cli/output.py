@@ -5,14 +5,15 @@ import contextvars
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from rmdc import imports
+from rmdc import imports, reads
 from rmdc.errors import InputError
 
 _words = contextvars.ContextVar[Sequence[str]]("words", default=())
+_read = contextvars.ContextVar[Collection[str]]("read", default=())
 _partials: dict[Path, Path] = {}  # The half-written file of each target that is open.
 
 
@@ -48,6 +49,7 @@ def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> I
             if target.exists():
                 shutil.copymode(target, partial)
             yield stream
+        _require_unread(path, _read.get())  # The work may have read more than was known.
         partial.replace(target)
     finally:
         del _partials[target]
@@ -71,34 +73,37 @@ def require_writable(path: str | Path | None, inputs: Iterable[str | Path] = ())
     target = Path(path).resolve()
     if target in _partials:
         raise InputError(f"two results cannot both go to {path}; give each a file")
-    protection.require_outside(Path(path))
+    with reads.unrecorded():  # It looks into the file that would be replaced.
+        protection.require_outside(Path(path))
     if not target.is_file():
         return
     others = list(_words.get())
     if str(path) in others:  # Once, it is this output's own flag.
         others.remove(str(path))
     named = (name for word in others for name in _files_in(word))
-    sources = [*inputs, *named, *imports.loaded_files()]
-    if any(_is_same_file(source, target) for source in sources):
-        raise InputError(f"{path} is also an input; write the results to another file")
+    _require_unread(path, [*inputs, *named, *imports.loaded_files(), *_read.get()])
     if not os.access(target, os.W_OK):
         raise InputError(f"cannot write {path}: the file is read-only")
 
 
 @contextlib.contextmanager
 def command_line(words: Sequence[str]) -> Iterator[None]:
-    """Makes every file that these arguments and flag values name an input, within the block."""
-    token = _words.set(words)
-    try:
+    """Makes an input of each file that the block reads, or that these arguments and flags name."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_words.reset, _words.set(words))
+        stack.callback(_read.reset, _read.set(stack.enter_context(reads.recorded())))
         yield
-    finally:
-        _words.reset(token)
 
 
 def discard_partial_files() -> None:
     """Removes half-written outputs, for a process that is about to end at once."""
     for partial in [*_partials.values()]:
         partial.unlink(missing_ok=True)
+
+
+def _require_unread(path: str | Path, inputs: Iterable[str | Path]) -> None:
+    if Path(path).exists() and any(_is_same_file(source, Path(path)) for source in [*inputs]):
+        raise InputError(f"{path} is also an input; write the results to another file")
 
 
 def _files_in(word: str) -> set[str]:

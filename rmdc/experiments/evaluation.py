@@ -12,6 +12,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from rmdc import reads
 from rmdc.data_gen import problems, reading
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
@@ -24,26 +25,32 @@ from rmdc.training import overlap, weights, workdir
 from rmdc.training.settings import declared_for
 
 OVERRIDABLE = ("decoder.", "eval.", "model.dtype", "model.implementation", "data.implementation")
+RULES = ("problem", "regions", "colours")
 _NONE: Mapping[str, Any] = MappingProxyType({})
 _log = logging.getLogger(__name__)
 
 
 def evaluate(
     source: str | Path | None = None,
-    overrides: Mapping[str, Any] = _NONE,
-    files: Sequence[str] = (),
-    rules: Mapping[str, Any] = _NONE,
+    overrides: Mapping[str, Any] | None = None,
+    files: str | Path | Sequence[str | Path] = (),
+    rules: Mapping[str, Any] | None = None,
 ) -> Report:
     """Returns the report of some weights, as `rmdc eval` prints it.
 
     Args:
       source: A work directory or a weights file. By default, the shipped weights.
       overrides: Dotted fields of the stored config to change, among `OVERRIDABLE`.
-      files: Puzzle files to score, in place of the task's held-out sets.
+      files: One or more puzzle files to score, in place of the task's held-out sets.
       rules: The files' `problem`, `regions` and `colours`, as in `rmdc solve`.
     """
-    trained = weights.read(source)
-    config = _config(trained, overrides, bool(files))
+    paths, rules = files if isinstance(files, list | tuple) else [files], rules or {}
+    if not all(isinstance(path, str | Path) for path in paths):
+        raise InputError(f"files are a path or a list of paths, got {files!r:.80}")
+    if not isinstance(rules, Mapping) or set(rules) - set(RULES):
+        raise InputError(f"rules are a dictionary of {', '.join(RULES)}, got {rules!r:.80}")
+    trained, files = weights.read(source), [*map(str, paths)]
+    config = _config(trained, configs.as_overrides(overrides), bool(files))
 
     from rmdc.training import run
     from rmdc.training import task as tasks
@@ -75,23 +82,23 @@ def table(
     `metrics` are the columns, where * matches any text; by default, the first metric. `cache` is a
     folder that keeps finished evaluations. The other arguments are those of `evaluate`.
     """
-    kept = Cache(Path(cache) if cache else None)
     grid = [dict(zip(varied, each, strict=True)) for each in itertools.product(*varied.values())]
     for file in files:
         if not Path(file).is_file():
             raise InputError(f"{file} is not a file; a table reads its --data more than once")
-    for source in sources:  # A typing error should not wait for the evaluations before it.
-        trained = weights.read(source)
-        for setting in grid:
-            _config(trained, {**overrides, **setting}, bool(files))
-
     found: list[tuple[list[Cell], dict, dict | None]] = []
-    for source, setting in itertools.product(sources, grid):
-        for report in _reports(kept, source, {**overrides, **setting}, files, rules):
-            overlap.warn(report)
-            for name, each in report["metrics"].items():
-                labels = [str(source), *map(str, setting.values()), name]
-                found.append((list(labels), each, report.get("data", {}).get(name)))
+    with reads.recorded() as read:
+        kept = Cache(Path(cache) if cache else None, read)
+        for source in sources:  # A typing error should not wait for the evaluations before it.
+            trained = weights.read(source)
+            for setting in grid:
+                _config(trained, {**overrides, **setting}, bool(files))
+        for source, setting in itertools.product(sources, grid):
+            for report in _reports(kept, source, {**overrides, **setting}, files, rules):
+                overlap.warn(report)
+                for name, each in report["metrics"].items():
+                    labels = [str(source), *map(str, setting.values()), name]
+                    found.append((list(labels), each, report.get("data", {}).get(name)))
     kept.tell_reuse()
     known = list(dict.fromkeys(metric for _, each, _ in found for metric in each))
     shown = comparison.matching(known, metrics, "this table") or known[:1]
@@ -150,7 +157,7 @@ def _reports(
 
 def _groups_sha256(config: Mapping[str, Any], rules: Mapping[str, Any]) -> list[str]:
     """A user's module may make its rules from files or settings that nothing else names."""
-    named = [reading.chosen_problem(*map(rules.get, ("problem", "regions", "colours")))]
+    named = [reading.chosen_problem(*map(rules.get, RULES))]
     family = config["data"].get("family") if isinstance(config.get("data"), dict) else None
     if isinstance(family, str) and ":" in family:
         with contextlib.suppress(InputError):  # In another task, it may name no problem.

@@ -6,6 +6,7 @@ import functools
 import inspect
 import json
 import math
+import re
 import runpy
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -129,6 +130,16 @@ def parse_overrides(args: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     return overrides, rest
 
 
+def as_overrides(given: Any) -> dict[str, Any]:
+    """Returns a caller's overrides, or none for None, with paths and NumPy's numbers made plain."""
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(field, str) for field in given):
+        raise InputError(f"overrides are a dictionary such as {{'seed': 1}}, got {given!r:.80}")
+    texts = {field: str(value) for field, value in given.items() if isinstance(value, Path)}
+    scalars = {field: each.item() for field, each in given.items() if getattr(each, "ndim", 1) == 0}
+    return {**given, **texts, **scalars}
+
+
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     """Returns a copy with dotted fields replaced. Text is read as the type that its field has.
 
@@ -152,7 +163,7 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
                 f"{_PREFIX}{field} takes a value of type {kind.__name__}, got {value!r}"
             ) from None
     for name, declared in RunSettings.fields().items():
-        if name in config and (fault := declared.fault(config[name])):
+        if name in _REQUIRED and (fault := declared.fault(config[name])):
             raise InputError(f"{name} {fault}")
     plain(config)
     return config.lock()
@@ -170,7 +181,12 @@ def check(config: ConfigDict, stored: ConfigDict | None = None) -> None:
     if stored is not None:  # The fields of a part that has been replaced are left over.
         old, new = flattened(stored.to_dict()), flattened(config.to_dict())
         known += [f"nothing reads the field {name}." for name in old if old[name] == new.get(name)]
-    if faults := [fault for fault in settings.faults(config) if not fault.startswith(tuple(known))]:
+    faults = [fault for fault in settings.faults(config) if not fault.startswith(tuple(known))]
+    if settings is RunSettings:  # A task that declares nothing may read any field. A typo is known.
+        faults = [
+            fault for fault in faults if not re.fullmatch(r"nothing reads the field \S+", fault)
+        ]
+    if faults:
         raise InputError("\n".join(faults))
 
 

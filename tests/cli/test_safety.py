@@ -24,7 +24,7 @@ SCORE = ["score", "answers.csv", "--column=prediction"]
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    runs.run(tasks.config(steps=2), folder := tmp_path_factory.mktemp("run"))
+    runs.run(tasks.config(steps=2, note="answers.csv"), folder := tmp_path_factory.mktemp("run"))
     return folder
 
 
@@ -35,6 +35,7 @@ def folder(tmp_path, finished, monkeypatch):
     Path("answers.csv").write_text(f"puzzle,prediction\n{line(puzzle(9))},{line(solved())}\n")
     Path("graph.col").write_text("p edge 2 1\ne 1 2\n")
     Path("guarded_rules.py").write_text("from rmdc.kernels import SUDOKU as RULES\n")
+    Path("reading_rules.py").write_text("from guarded_rules import *\nopen('graph.col').close()\n")
     shutil.copytree(finished, "run")
     shutil.copytree(finished, "unfinished", ignore=shutil.ignore_patterns("SHA256SUMS"))
     shutil.copy("run/weights.safetensors", "renamed.bin")
@@ -57,6 +58,11 @@ def contents(folder):
         ([*SOLVE, "--output=ledger.jsonl"], "ledger"),
         ([*SOLVE, "--output=./puzzles.txt"], "also an input"),
         ([*SOLVE, "--problem=guarded_rules:RULES", "--output=guarded_rules.py"], "also an input"),
+        ([*SOLVE, "--problem=reading_rules:RULES", "--output=graph.col"], "also an input"),
+        (
+            ["eval", "--workdir=run", "--output=answers.csv"],
+            "also an input",
+        ),  # Its config names it.
         ([*SCORE, "--rows=./same.csv", "--output=same.csv"], "cannot both go"),
         ([*SCORE, "--problem=graph.col", "--colours=2", "--output=graph.col"], "also an input"),
         (["generate", "colouring", "--count=2", "--output=run/graphs"], "sealed run"),
