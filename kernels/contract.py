@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
 
 OUT_OF_BUDGET = -1  # The `count` of a search that ran out of guesses before it could decide.
 UNLIMITED = 2**31 - 1  # The budget that back ends are given for `budget=None`.
@@ -47,9 +48,15 @@ def integer_rows(name: str, rows: Any, width: int) -> Any:
     return rows
 
 
-def as_boards(name: str, boards: Any, cells: int) -> Any:
+def require_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be a Problem, such as sudoku(4), got {problem!r:.60}")
+    return problem
+
+
+def as_boards(name: str, boards: Any, problem: Problem) -> Any:
     """`boards` as uint8. A number that no byte holds stays illegal: 256 must not become a blank."""
-    boards = integer_rows(name, boards, cells)
+    boards = integer_rows(name, boards, require_problem(problem).cells)
     if boards.dtype == np.uint8:
         return boards
     narrow = boards.astype(np.uint8)

@@ -40,7 +40,7 @@ def solve(
     reference_rule: bool = False,
 ) -> Solved:
     """As `rmdc.kernels.solve`."""
-    rows = np.asarray(contract.as_boards("boards", boards, problem.cells))
+    rows = np.asarray(contract.as_boards("boards", boards, problem))
     if library.load("verifier") is None:
         solved = kernels.solve(
             rows, limit, problem=problem, budget=budget, reference_rule=reference_rule
@@ -62,8 +62,8 @@ def check(
     boards: ArrayLike, clues: ArrayLike | None = None, *, problem: Problem = SUDOKU
 ) -> np.ndarray:
     """As `rmdc.kernels.check`."""
-    rows = np.asarray(contract.as_boards("boards", boards, problem.cells))
-    given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem.cells))
+    rows = np.asarray(contract.as_boards("boards", boards, problem))
+    given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem))
     if library.load("verifier") is None:
         return np.array(kernels.check(rows, given, problem=problem))
     batch = contract.batch_shape(

@@ -35,8 +35,8 @@ def check(
 ) -> Bool[Array, "..."]:
     """Whether each board is full, obeys the rules and keeps its `clues`."""
     rows = {
-        "boards": contract.as_boards("boards", boards, problem.cells),
-        "clues": None if clues is None else contract.as_boards("clues", clues, problem.cells),
+        "boards": contract.as_boards("boards", boards, problem),
+        "clues": None if clues is None else contract.as_boards("clues", clues, problem),
     }
     return _run("check", implementation, problem, rows)
 
@@ -45,7 +45,7 @@ def legal_sets(
     boards: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
 ) -> UInt32[Array, "... cells"]:
     """Each cell's clue, or every value if it is blank, less the clues in its groups."""
-    rows = {"boards": contract.as_boards("boards", boards, problem.cells)}
+    rows = {"boards": contract.as_boards("boards", boards, problem)}
     return _run("legal_sets", implementation, problem, rows)
 
 
@@ -112,7 +112,7 @@ def minimise(
     one solution within it. Entries of `order` that name no cell, such as -1, are skipped.
     """
     rows = {
-        "boards": contract.as_boards("boards", boards, problem.cells),
+        "boards": contract.as_boards("boards", boards, problem),
         "order": contract.integer_rows("order", order, problem.cells).astype("int32"),
     }
     return _run("minimise", implementation, problem, rows, budget=contract.guess_budget(budget))
@@ -134,13 +134,16 @@ def _say_that_xla_is_used() -> None:
 
 def _boards_within(boards: Any, allowed: Any, problem: Problem) -> dict[str, Any]:
     if allowed is not None:
-        allowed = contract.integer_rows("allowed", allowed, problem.cells).astype("uint32")
-    return {"boards": contract.as_boards("boards", boards, problem.cells), "allowed": allowed}
+        allowed = contract.integer_rows(
+            "allowed", allowed, contract.require_problem(problem).cells
+        ).astype("uint32")
+    return {"boards": contract.as_boards("boards", boards, problem), "allowed": allowed}
 
 
 def _run(
     op: str, implementation: str | None, problem: Problem, rows: dict[str, Any], **options: Any
 ) -> Any:
+    contract.require_problem(problem)
     implementation = implementation or default_implementation()
     if implementation not in IMPLEMENTATIONS:
         raise InputError(f"implementation must be one of {IMPLEMENTATIONS}, got {implementation!r}")

@@ -161,6 +161,8 @@ def open_source(source: str | os.PathLike[str]) -> Iterator[Source]:
         stream = open(file, "rb", closefd=not is_stdin)  # noqa: SIM115
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {name!r}: {error}") from None
     with stream:
         yield Source(name, stream)
 

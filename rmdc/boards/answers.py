@@ -72,7 +72,12 @@ def solve(
       InputError: If the input cannot be read. A puzzle with no solution is not an error.
     """
     run = Solver(solver, weights, budget, max_guesses, samples, seed)
-    batches, is_single = _read(puzzles, reading.chosen_problem(problem, regions, colours), colours)
+    rules = reading.chosen_problem(problem, regions, colours)
+    if isinstance(problem, Problem) and problem.groups.ndim > 2:
+        raise InputError(
+            "solve takes one set of groups; rmdc.kernels.solve takes one for each board"
+        )
+    batches, is_single = _read(puzzles, rules, colours)
     answers = []
     for batch, verdicts in run.stream(batches):
         for board, solution, status, found_by, steps in zip(batch.boards, *verdicts, strict=True):

@@ -17,7 +17,9 @@ from rmdc.boards import Board, Boards, decoding, denoisers, guided, trace, trace
 from rmdc.boards.denoisers import Denoiser, Heads, Params
 from rmdc.boards.marks import Groups, Marks, marks_of
 from rmdc.boards.settings import DecoderSettings, ModelSettings
+from rmdc.data_gen.reading import chosen_problem
 from rmdc.errors import InputError
+from rmdc.kernels import contract
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import Problem, sudoku
 from rmdc.training import weights as stored
@@ -90,12 +92,10 @@ class Model:
           params: Other weights than the model's own, for example to differentiate by.
           state: The state to start from, with the boards' leading axes.
         """
-        if isinstance(boards, str):
-            raise InputError("unroll takes an array of boards, which rmdc.read makes from text")
-        boards = jnp.asarray(boards)
-        problem = _problem_of(boards, problem)
+        boards, problem = _checked(boards, problem)
+        steps = contract.whole_number("steps", steps, least=0)
         batch, groups = boards.shape[:-1], jnp.asarray(problem.groups)
-        marks = marks_of(boards.reshape(-1, problem.cells), problem.values)
+        marks = marks_of(jnp.asarray(boards).reshape(-1, problem.cells), problem.values)
         groups = groups if groups.ndim == 2 else groups.reshape(-1, *groups.shape[-2:])
         # The fused kernel has one reverse derivative, and Flax has them all.
         denoiser = self.denoiser(problem, implementation="flax")
@@ -127,7 +127,10 @@ class Model:
           seed: With one, each value is drawn by the network's probabilities and not the likeliest.
           label: What a line of progress calls this work.
         """
-        kind = *_kind(problem), seed is None
+        boards, problem = _checked(boards, problem)
+        if boards.ndim != 2:
+            raise InputError(f"a decoder takes [board, cell], got the shape {list(boards.shape)}")
+        boards, kind = np.asarray(boards, np.uint8), (*_kind(problem), seed is None)
         if kind not in self._decoders:
             denoiser = self.denoiser(problem)
             if seed is not None:
@@ -135,6 +138,7 @@ class Model:
             self._decoders[kind] = decoding.BatchDecoder(denoiser, self._decoder, problem)
         params = self.params
         if seed is not None:
+            contract.whole_number("seed", seed, least=0, most=2**64)
             noise = np.random.default_rng(seed).gumbel(size=(problem.cells, problem.values))
             params = {"network": params, "noise": jnp.float32(noise)}
         return self._decoders[kind](params, boards, problem.groups, budget, label)
@@ -172,11 +176,10 @@ class Model:
           problem: The rules. By default, Sudoku of the board's size.
           budget: The network's evaluations. By default, the config's.
         """
-        cells = np.asarray(board)
-        problem = _problem_of(cells, problem)
+        cells, problem = _checked(board, problem)
         if cells.ndim != 1:
             raise InputError(f"a trace is of one board, got the shape {list(cells.shape)}")
-        cells = cells.astype(np.uint8)
+        cells = np.asarray(cells, np.uint8)
         return trace_page.page(self.trace(cells, problem, budget), cells, problem)
 
     def denoiser(self, problem: Problem, **changes: Any) -> Denoiser:
@@ -217,8 +220,15 @@ class _Perturbed(Denoiser):
         return state, heads.at[:, :, 0].add(params["noise"])
 
 
-def _problem_of(boards: Any, problem: Problem | None) -> Problem:
-    """Returns the boards' rules, once their shape and, unless they are traced, their values fit."""
+def _checked(boards: Any, problem: Any) -> tuple[Any, Problem]:
+    """Returns an array and its rules, once its shape and, unless it is traced, its values fit."""
+    if isinstance(boards, str):
+        raise InputError("a model takes an array of boards, which rmdc.read makes from text")
+    problem = chosen_problem(problem)
+    try:
+        boards = boards if hasattr(boards, "dtype") else np.asarray(boards)
+    except ValueError:
+        raise InputError("the boards differ in length") from None
     if not boards.ndim or not jnp.issubdtype(boards.dtype, jnp.integer):
         raise InputError(f"boards are integers [..., cell], got {boards.dtype}{list(boards.shape)}")
     side = math.isqrt(cells := boards.shape[-1])
@@ -233,7 +243,7 @@ def _problem_of(boards: Any, problem: Problem | None) -> Problem:
         known = np.asarray(boards)
         if (wrong := known[(known < 0) | (known > problem.values)]).size:
             raise InputError(f"a cell holds 0 or a value up to {problem.values}, got {wrong[0]}")
-    return problem
+    return boards, problem
 
 
 def _kind(problem: Problem) -> tuple[Any, ...]:
@@ -246,7 +256,11 @@ def load(weights: str | Path | None = None) -> Model:
     Args:
       weights: A weights file or a work directory. By default, the shipped weights.
     """
-    return copy.copy(_loaded(*stored.stamped(weights)))
+    model = copy.copy(_loaded(*stored.stamped(weights)))
+    # A caller who edits these in place must not change what the next one loads.
+    model.params = jax.tree.map(lambda leaf: leaf, model.params)
+    model.config = copy.deepcopy(model.config)
+    return model
 
 
 @functools.lru_cache(maxsize=8)

@@ -61,7 +61,7 @@ class Solver:
     seed: int | None = None  # Of those draws
 
     def __post_init__(self) -> None:
-        if self.name not in SOLVERS:
+        if not isinstance(self.name, str) or self.name not in SOLVERS:
             raise InputError(f"solver must be one of {', '.join(SOLVERS)}, got {self.name!r}")
         if self.max_guesses is None:
             self.max_guesses = MAX_GUIDED_GUESSES if self.name == "guided" else MAX_GUESSES
@@ -76,7 +76,9 @@ class Solver:
         if self.samples is not None or self.seed is not None:
             samples = 1 if self.samples is None else self.samples
             self.samples = contract.whole_number("samples", samples, least=1, most=MAX_SAMPLES)
-            self.seed = contract.whole_number("seed", self.seed or 0, least=0)
+            self.seed = contract.whole_number(
+                "seed", 0 if self.seed is None else self.seed, least=0
+            )
             if self.name == "guided":
                 raise InputError("guided search draws no samples; use auto, model or exact")
         if self.weights is not None and not hasattr(self.weights, "propose"):

@@ -52,8 +52,9 @@ def install(workdir: Workdir, longer: Workdir | None = None) -> None:
 
 
 def _copy(workdir: Workdir, target: Path, without: tuple[Path, ...]) -> None:
-    def left_out(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if name[0] == "." or Path(folder, name) in without]
+    def left_out(folder: str, _: list[str]) -> list[str]:
+        hidden = workdir.root.glob(".*")  # They stay in place, while each folder is replaced whole.
+        return [path.name for path in (*hidden, *without) if path.parent == Path(folder)]
 
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(workdir.root, target, ignore=left_out)

@@ -157,6 +157,7 @@ def _united(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray |
 
 def _profile(task: Task, stepper: Stepper, state: TrainState, folder: Path) -> None:
     """The updates are thrown away, so that the run is the same with and without a profile."""
+    folder.mkdir(parents=True, exist_ok=True)  # JAX would fail only after the steps.
     with jax.profiler.trace(folder):
         for step in range(1, PROFILED_STEPS + 1):
             with jax.profiler.StepTraceAnnotation("train", step_num=step):

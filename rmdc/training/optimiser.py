@@ -2,8 +2,10 @@
 
 import fnmatch
 import inspect
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rmdc import imports
 from rmdc.errors import InputError
 from rmdc.settings import Kind, Settings, option, resolve, setting
 
@@ -80,11 +82,13 @@ class OptimiserSettings(Settings):
 
     name: str = setting("muon", "The update rule, such as optax:lion.", kind=OPTIMISER)
     learning_rate: float = setting(1e-2, "The rate at the end of the warm-up.", least=0)
-    warmup_steps: int = setting(
+    warmup_steps: float = setting(
         50, "The steps over which the rate rises from zero; at most half of all.", least=0
     )
     weight_decay: float = setting(0.01, "Decoupled weight decay; Muon's is on matrices.", least=0)
-    clip_norm: float = setting(1.0, "A longer gradient is scaled down to this norm.", least=0)
+    clip_norm: float = setting(
+        1.0, "A longer gradient is scaled down to this norm; 0 is none.", least=0
+    )
     schedule: str = option(
         "cosine",
         "The rate after the warm-up. A trapezoid holds it, then falls over the last fifth.",
@@ -124,7 +128,10 @@ def build(settings: OptimiserSettings, steps: int) -> "GradientTransformation":
     update = settings.part("name", learning_rate=rate)
     if not isinstance(update, optax.GradientTransformation):
         raise InputError(f"optimiser.name: {settings.name} did not return an Optax transformation")
-    parts = [optax.clip_by_global_norm(settings.clip_norm), update]
+    parts = [
+        optax.clip_by_global_norm(settings.clip_norm or math.inf),
+        _blamed(update, settings.name),
+    ]
     if "weight_decay" not in inspect.signature(resolve(settings.name, OPTIMISER)).parameters:
         parts.append(optax.add_decayed_weights(lambda step: -rate(step) * settings.weight_decay))
     return optax.chain(*parts, *([_averaging(settings.ema)] if settings.ema else []))
@@ -152,6 +159,17 @@ def schedule(settings: OptimiserSettings, steps: int) -> "Schedule":
 def evaluated(params: Any, state: Any) -> Any:
     """Returns the weights to evaluate and store: their average, if `state` keeps one."""
     return state[-1].params if isinstance(state[-1], Average) else params
+
+
+def _blamed(rule: "GradientTransformation", name: str) -> "GradientTransformation":
+    """Names a rule that needs more than gradients, such as one with a line search."""
+    import optax
+
+    def update(gradients: Any, state: Any, params: Any = None) -> Any:
+        with imports.blamed(resolve(name, OPTIMISER), advice="It is given gradients alone."):
+            return rule.update(gradients, state, params)
+
+    return optax.GradientTransformation(rule.init, update)
 
 
 def _averaging(decay: float) -> "GradientTransformation":

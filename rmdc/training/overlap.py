@@ -47,7 +47,9 @@ def described(
             continue
         about = found[name] = {"source": origin.source, "examples": len(origin.fingerprints)}
         if trained.seen is None:
-            is_new = origin.is_split_off and not trained.config.get("start_from")
+            # A user's task may score a built-in split, and train on anything.
+            is_built_in = str(trained.config.get("task")).startswith("rmdc.")
+            is_new = origin.is_split_off and is_built_in and not trained.config.get("start_from")
             about["trained_on"] = 0 if is_new else None
             continue
         is_seen = np.isin(origin.fingerprints, trained.seen).any(-1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
+from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, outcomes, report
 from rmdc.settings import VERSION_FIELD
 from rmdc.training import config as configs
@@ -25,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 def train(
-    config: str | ConfigDict, workdir: str | Path, overrides: Mapping[str, Any] | None = None
+    config: str | Path | ConfigDict, workdir: str | Path, overrides: Mapping[str, Any] | None = None
 ) -> report.Report:
     """Does what `rmdc train` does, and returns the run's report.
 
@@ -34,8 +35,10 @@ def train(
       workdir: The folder for checkpoints, weights and report.
       overrides: Dotted fields to change, such as `{"model.width": 32}`.
     """
-    config = configs.load(config) if isinstance(config, str) else config
-    return run(configs.overridden(config, overrides or {}), workdir)
+    config = configs.load(str(config)) if isinstance(config, str | Path) else config
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"a config is a name, a file or a ConfigDict, got {config!r:.80}")
+    return run(configs.overridden(config, configs.as_overrides(overrides)), workdir)
 
 
 def run(
@@ -62,7 +65,10 @@ def run(
     stored, workdir = configs.plain(config), workdirs.at(path)
     hosts.require_same("config", stored)
     begun = hosts.on_primary(workdirs.begun, workdir)
-    config = configs.with_version(config, begun.get(VERSION_FIELD, 1)) if begun else config
+    if begun:
+        if config.get(VERSION_FIELD, version := begun.get(VERSION_FIELD, 1)) != version:
+            raise InputError(f"{path} began with {VERSION_FIELD}={version}; use another --workdir")
+        config = configs.with_version(config, version)
     configs.check(config, begun and configs.of_document(begun))
     task, place = tasks.build(config), workdir
     with contextlib.ExitStack() as stack:

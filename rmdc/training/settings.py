@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rmdc import imports
@@ -63,7 +63,7 @@ def read_by(task: Any) -> type[RunSettings]:
     """
     if own := _settings_of(builder := builder_of(task)):
         return own
-    function = inspect.unwrap(getattr(builder, "func", builder))
+    function = _function_of(builder)
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
     named += [getattr(each, "build", None) for each in named if inspect.ismodule(each)]
     return next(filter(None, map(_settings_of, filter(inspect.isfunction, named))), RunSettings)
@@ -74,9 +74,16 @@ def _settings_of(builder: Any) -> type[RunSettings] | None:
     return found if isinstance(found, type) and issubclass(found, RunSettings) else None
 
 
+def _function_of(builder: Any) -> Any:
+    """Returns the function behind a partial, a decorator, a method or a callable object."""
+    inner = inspect.unwrap(getattr(builder, "func", builder))
+    if callable(inner) and not inspect.isroutine(inner):
+        inner = type(inner).__call__
+    return inspect.unwrap(getattr(inner, "__func__", inner))
+
+
 def _is_users_builder(builder: Any) -> bool:
-    function = inspect.unwrap(getattr(builder, "func", builder))  # Of a partial, or decorated.
-    if not inspect.isfunction(function):
+    if not inspect.isfunction(function := _function_of(builder)):
         return False
     if function.__module__.partition(".")[0] in ("rmdc", *sys.stdlib_module_names):
         return False
@@ -84,8 +91,25 @@ def _is_users_builder(builder: Any) -> bool:
         inspect.signature(builder).bind("config")
     except TypeError:
         return False
-    origins = [
-        getattr(each, "__name__" if inspect.ismodule(each) else "__module__", None)
-        for each in function.__globals__.values()
-    ]
-    return any(str(name).startswith("rmdc") for name in (*origins, *function.__code__.co_names))
+    imports_it = any(name.startswith("rmdc") for name in function.__code__.co_names)
+    return imports_it or _uses_rmdc(function.__globals__, set())
+
+
+def _uses_rmdc(namespace: Mapping[str, Any], visited: set[str]) -> bool:
+    """A module may do so through the user's other modules, but not through a library."""
+    origins = {
+        str(getattr(each, "__name__" if inspect.ismodule(each) else "__module__", None))
+        for each in [*namespace.values()]
+    } - visited
+    visited |= origins
+    modules = (getattr(sys.modules.get(name), "__dict__", {}) for name in origins)
+    own = [each for each in modules if _is_of_same_user(each, namespace)]
+    return any(name.partition(".")[0] == "rmdc" for name in origins) or any(
+        _uses_rmdc(each, visited) for each in own
+    )
+
+
+def _is_of_same_user(module: Mapping[str, Any], importer: Mapping[str, Any]) -> bool:
+    package, other = (str(each.get("__name__")).partition(".")[0] for each in (module, importer))
+    is_installed = "site-packages" in (module.get("__file__") or "site-packages")
+    return package == other or not (is_installed or package in sys.stdlib_module_names)

@@ -80,4 +80,12 @@ def build(config: ConfigDict) -> Task:
     """Calls the "module:function" that `config.task` names, looking last in the working folder."""
     if not isinstance(task := builder_of(config.task)(config), Task):
         raise InputError(f"the task {config.task} returned a {type(task).__name__}, not a Task")
+    if _is_built_in(task.seen) and not (
+        config.task.startswith("rmdc.") or _is_built_in(task.batch)
+    ):
+        return dataclasses.replace(task, seen=lambda: None)  # They are of the replaced batches.
     return task
+
+
+def _is_built_in(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("rmdc.")

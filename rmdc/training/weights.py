@@ -76,8 +76,11 @@ def located(source: str | Path | None) -> Path:
     if source is not None and not isinstance(source, str | Path):
         raise InputError(f"weights are a path, got {source!r:.80}")
     is_shipped = source is None or (source == "shipped" and not Path(source).exists())
-    path = SHIPPED if is_shipped else Path(source or "").expanduser()
-    path = path / FILE_NAME if path.is_dir() else path
+    try:
+        path = SHIPPED if is_shipped else Path(source or "").expanduser()
+        path = path / FILE_NAME if path.is_dir() else path
+    except (OSError, RuntimeError) as error:  # A name that is too long, or an unknown ~user.
+        raise InputError(f"no weights at {source!s:.80}: {error!s:.80}") from None
     if not path.is_file():
         is_unfinished = path.name == FILE_NAME and path.with_name(runs.CONFIG).exists()
         hint = "; run its `rmdc train` command again to finish it" if is_unfinished else ""

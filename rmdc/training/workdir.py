@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,8 @@ class Workdir:
 
 
 def at(path: str | Path) -> Workdir:
+    if not isinstance(path, str | os.PathLike) or path == "":
+        raise InputError(f"a work directory is a path, got {path!r:.80}")
     if "://" in str(path):
         raise InputError(f"a work directory is a local or mounted folder, not a URL: {path}")
     return Workdir(Path(path).expanduser().resolve())

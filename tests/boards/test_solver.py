@@ -111,7 +111,7 @@ def test_weights_are_loaded_once_until_their_file_changes(tmp_path):
     path, shipped = tmp_path / "own.safetensors", weights.read(None)
     path.write_bytes(weights.to_bytes(shipped))
     first = rmdc.load(path)
-    assert rmdc.load(path).params is first.params
+    assert rmdc.load(path).params["back"] is first.params["back"]
     halved = {name: array / 2 for name, array in shipped.params.items()}
     path.write_bytes(weights.to_bytes(weights.Weights(halved, shipped.config)))
     np.testing.assert_array_equal(rmdc.load(path).params["own"], halved["own"])

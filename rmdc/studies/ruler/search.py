@@ -56,7 +56,7 @@ def solve_with(
     guesses in the first cell with the fewest, the likeliest value first. `budget` is the most
     boards that `source` is asked about for one puzzle.
     """
-    clues = contract.as_boards("puzzles", np.asarray(puzzles), problem.cells)
+    clues = contract.as_boards("puzzles", np.asarray(puzzles), problem)
     if clues.ndim != 2 or (clues > problem.values).any():
         raise InputError(f"puzzles must be rows of values from 0 to {problem.values}")
     contract.whole_number("budget", budget, least=0)

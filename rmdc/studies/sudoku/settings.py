@@ -87,7 +87,7 @@ class EvalSettings(Settings):
     file_size: int = option(
         0, "The evenly spaced puzzles of a --data file to score, or 0 for all.", least=0
     )
-    quick_size: int = option(128, "The validation puzzles for eval_every.", least=1)
+    quick_size: int = option(128, "The most validation puzzles for eval_every.", least=1)
     quick_budget: int = option(256, "Their budget, if the decoder's is larger.", least=1)
 
 

@@ -23,7 +23,7 @@ def build(config: Config) -> Task:
     """Returns the task of training a board network by masked diffusion."""
     sizes = dict.fromkeys(config.eval.splits, config.eval.size)
     if config.eval_every:
-        sizes["validation"] = max(sizes.get("validation", 0), config.eval.quick_size)
+        sizes.setdefault("validation", config.eval.quick_size)
     source = data.Data(config.data, config.seed, config.train.pool, sizes, config.steps)
     problem, evaluator = source.family.problem, Evaluator(config)
     denoiser = denoisers.of(config.model, problem)
