@@ -76,6 +76,7 @@ class Family:
         return self.fingerprint is not None
 
     def draw_solutions(self, seeds: Seeds, implementation: str | None = None) -> Boards:
+        """Returns a full board for each seed, or a blank one where the search failed."""
         if self.plant is not None:
             return self.plant(seeds, implementation)
         return ops.fill(seeds, problem=self.problem, implementation=implementation)
@@ -83,12 +84,14 @@ class Family:
     def draw_puzzles(
         self, seeds: Seeds, solutions: Boards, implementation: str | None = None
     ) -> Examples:
+        """Returns a puzzle for each of the solutions."""
         if self.pose is not None:
             return self.pose(seeds, solutions, implementation)
         order = permutation(seeds, self.problem.cells)
         return Examples(self.minimise(solutions, order, implementation), solutions)
 
     def minimise(self, boards: Boards, order: Array, implementation: str | None) -> Boards:
+        """Removes clues in `order`, as long as each board provably keeps one solution."""
         return ops.minimise(
             boards, order, budget=self.budget, problem=self.problem, implementation=implementation
         )
@@ -96,7 +99,7 @@ class Family:
 
 @functools.cache
 def family(name: str) -> Family:
-    """The family of a name that `problems.problem_named` knows.
+    """Returns the family of a name that `problems.problem_named` knows.
 
     >>> family("latin12").problem.cells
     144
@@ -112,7 +115,7 @@ def family(name: str) -> Family:
 
 
 def square_family(name: str, problem: Problem) -> Family:
-    """The family of a problem whose solutions are Latin squares, such as any jigsaw."""
+    """Returns the family of a problem whose solutions are Latin squares, such as any jigsaw."""
     is_large = problem.values >= _SMALLEST_SIDE_FOR_RECTANGLES
     return Family(
         name,

@@ -68,9 +68,13 @@ def examples(
     climb: int = 0,
     implementation: str | None = None,
 ) -> Examples:
-    """The examples numbered `indices`. Pure; `seed` and `indices` may be traced.
+    """Returns the examples numbered `indices`. It is pure, and `seed` and `indices` may be traced.
 
     Args:
+      family: A `Family`, or a name that `rmdc generate` takes.
+      seed: Each seed has its own sequence of examples.
+      split: "train", "validation" or "test".
+      indices: The examples' numbers in that sequence.
       min_guesses: Keeps only puzzles on which the reference search guesses this often. A filter
         that almost nothing passes is an `InputError`, raised while tracing.
       climb: Rounds of hill climbing towards harder puzzles, before the filter.
@@ -91,7 +95,9 @@ def generate(
     climb: int = 0,
     implementation: str | None = None,
 ) -> Examples:
-    """`examples` numbered from `start`, as NumPy arrays.
+    """Returns `count` examples, numbered from `start`, as NumPy arrays.
+
+    The other arguments are those of `examples`.
 
     >>> generate("sudoku", seed=0, split="test", count=3).puzzles.shape
     (3, 81)
@@ -112,7 +118,7 @@ def stream(
     climb: int = 0,
     implementation: str | None = None,
 ) -> Iterator[Examples]:
-    """`generate` in chunks, at least one, so that memory does not grow with `count`."""
+    """Yields what `generate` returns in one chunk or more, so that memory does not grow."""
     if min(start, count) < 0 or start + count > EXAMPLES_PER_SEED:
         raise InputError(
             f"a seed has examples 0 to {EXAMPLES_PER_SEED - 1}; cannot take {count} from {start}"

@@ -47,7 +47,7 @@ _HARD_DEGREE = {2: 1.0, 3: 4.5, 4: 8.0, 5: 12.5}
 
 @functools.cache
 def problem_named(name: str) -> Problem:
-    """One of `NAMES`, another size of one, or a user's own as "module:attribute".
+    """Returns one of `NAMES`, another size of one, or a user's own as "module:attribute".
 
     For "colouring", where each example has its own graph, this has the right shapes and no edges.
     """
@@ -79,19 +79,19 @@ def kind_and_side(name: str) -> tuple[str, int]:
 
 
 def latin(side: int = 9) -> Problem:
-    """A Latin square: rows and columns."""
+    """Returns the rules of a Latin square, whose groups are its rows and columns."""
     return all_different(side * side, side, lines(side))
 
 
 def diagonal(side: int = 9) -> Problem:
-    """Sudoku in which both main diagonals are groups too."""
+    """Returns Sudoku in which both main diagonals are groups too."""
     grid = np.arange(side * side).reshape(side, side)
     diagonals = [grid.diagonal(), grid[:, ::-1].diagonal()]
     return all_different(side * side, side, [*lines(side), *boxes(side), *diagonals])
 
 
 def jigsaw(regions: str | Iterable[Hashable] | np.ndarray) -> Problem:
-    """Sudoku with regions for boxes. `regions` labels each cell, row by row.
+    """Returns Sudoku with regions for boxes. `regions` labels each cell, row by row.
 
     >>> jigsaw("AAAB CABB CCDB CDDD").cells
     16
@@ -150,7 +150,7 @@ def graphs_named(name: str) -> Graphs | None:
 
 
 def imported(path: str) -> Any:
-    """The `Problem` or `Family` at "module:attribute". The working directory is searched last."""
+    """Returns the `Problem` or `Family` at "module:attribute"."""
     found = imports.attribute(path)
     if not isinstance(getattr(found, "problem", found), Problem):
         raise InputError(f"{path} is a {type(found).__name__}, not a Problem or a Family")

@@ -16,14 +16,14 @@ _MOST_RANKED = 256  # Up to here, comparing all pairs beats XLA's sort on a CPU.
 
 
 def mix(word: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """A bijection of 32-bit words in which every bit affects every other (MurmurHash3's)."""
+    """Applies MurmurHash3's bijection of 32-bit words, in which every bit affects every other."""
     word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
     word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
     return word ^ (word >> 16)
 
 
 def fold_in(seeds: Seeds, data: ArrayLike) -> Seeds:
-    """New seeds, a different one for each value of `data`, which broadcasts over the batch."""
+    """Returns new seeds, one for each value of `data`, which broadcasts over the batch."""
     left, right = seeds[..., 0], seeds[..., 1]
     left = left ^ mix(jnp.asarray(data, jnp.uint32) + _GOLDEN)
     right = right + mix(left + _GOLDEN)
@@ -34,13 +34,13 @@ def fold_in(seeds: Seeds, data: ArrayLike) -> Seeds:
 
 
 def bits(seeds: Seeds, size: int) -> UInt32[Array, "*batch size"]:
-    """`size` uniform words for each seed, no two of them equal."""
+    """Returns `size` uniform words for each seed, no two of them equal."""
     counters = jnp.arange(size, dtype=jnp.uint32) * _GOLDEN
     return mix(mix(seeds[..., :1] + counters) ^ seeds[..., 1:])
 
 
 def permutation(seeds: Seeds, size: int) -> Int32[Array, "*batch size"]:
-    """A uniform permutation of `range(size)` for each seed: the ranks of random words."""
+    """Returns a uniform permutation of `range(size)` for each seed: the ranks of random words."""
     words = bits(seeds, size)
     if size > _MOST_RANKED:
         return jnp.argsort(jnp.argsort(words)).astype(jnp.int32)

@@ -28,7 +28,7 @@ def augment(
 
 
 def shuffled_cells(seeds: Seeds, side: int) -> Int32[Array, "*batch cells"]:
-    """For each seed, a uniform geometric symmetry of Sudoku, as each cell's source."""
+    """Returns a uniform geometric symmetry of Sudoku for each seed, as each cell's source."""
     height, width = box_shape(side)
     rows = _shuffled_lines(fold_in(seeds, 0), side // height, height)
     columns = _shuffled_lines(fold_in(seeds, 1), side // width, width)

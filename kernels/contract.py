@@ -16,28 +16,34 @@ FILL_ATTEMPTS = 1024  # and gives up after this many starts.
 
 
 class Propagated(NamedTuple):
+    """The candidates that propagation leaves on each board."""
+
     candidates: Any  # uint32[..., cells], bit v-1 for value v; all 0 under a contradiction
     contradiction: Any  # bool[...]
 
 
 class Solved(NamedTuple):
+    """What exact search found for each board."""
+
     count: Any  # int32[...]: capped at the limit, or OUT_OF_BUDGET
     solution: Any  # uint8[..., cells]: the first one found, or all 0
     guesses: Any  # int32[...]
 
 
 def whole_number(name: str, value: Any, least: int, most: int = UNLIMITED) -> int:
+    """Returns `value` if it is an integer within the bounds. An error calls it `name`."""
     if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be an integer from {least} to {most}, got {value!r}")
     return int(value)
 
 
 def guess_budget(budget: int | None) -> int:
+    """Returns a search's budget as the back ends take it, where None means no limit."""
     return UNLIMITED if budget is None else whole_number("budget", budget, least=0)
 
 
 def integer_rows(name: str, rows: Any, width: int) -> Any:
-    """`rows` as a NumPy or JAX array of integers whose last axis is `width` long."""
+    """Returns `rows` as a NumPy or JAX array of integers whose last axis is `width` long."""
     try:
         rows = rows if hasattr(rows, "dtype") else np.asarray(rows)
     except ValueError:
@@ -55,7 +61,7 @@ def require_problem(problem: Any) -> Problem:
 
 
 def as_boards(name: str, boards: Any, problem: Problem) -> Any:
-    """`boards` as uint8. A number that no byte holds stays illegal: 256 must not become a blank."""
+    """Returns `boards` as uint8. A number that no byte holds stays illegal: 256 is no blank."""
     boards = integer_rows(name, boards, require_problem(problem).cells)
     if boards.dtype == np.uint8:
         return boards
@@ -64,6 +70,7 @@ def as_boards(name: str, boards: Any, problem: Problem) -> Any:
 
 
 def batch_shape(**leading_axes: tuple[int, ...]) -> tuple[int, ...]:
+    """Returns the shape to which the named arguments' leading axes broadcast."""
     try:
         return np.broadcast_shapes(*leading_axes.values())
     except ValueError:

@@ -39,7 +39,7 @@ def solve(
     budget: int | None = None,
     reference_rule: bool = False,
 ) -> Solved:
-    """As `rmdc.kernels.solve`."""
+    """Counts solutions as `rmdc.kernels.solve` does, on NumPy arrays and without JAX."""
     rows = np.asarray(contract.as_boards("boards", boards, problem))
     if library.load("verifier") is None:
         solved = kernels.solve(
@@ -61,7 +61,7 @@ def solve(
 def check(
     boards: ArrayLike, clues: ArrayLike | None = None, *, problem: Problem = SUDOKU
 ) -> np.ndarray:
-    """As `rmdc.kernels.check`."""
+    """Checks boards as `rmdc.kernels.check` does, on NumPy arrays and without JAX."""
     rows = np.asarray(contract.as_boards("boards", boards, problem))
     given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem))
     if library.load("verifier") is None:

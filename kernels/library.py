@@ -10,7 +10,7 @@ from rmdc.errors import InputError
 
 @functools.cache
 def load(name: str) -> ctypes.CDLL | None:
-    """The library built from `csrc/<name>/`, or None if rmdc was installed without a compiler."""
+    """Returns the library built from `csrc/<name>/`, or None if there was no compiler."""
     spec = importlib.util.find_spec(f"rmdc.kernels._{name}")
     return ctypes.CDLL(spec.origin) if spec else None
 
@@ -22,7 +22,7 @@ def cores() -> int:
 
 
 def threads() -> int:
-    """How many threads split a batch: `RMDC_THREADS`, or every core that this process may use."""
+    """Returns how many threads split a batch: `RMDC_THREADS`, or else one for each core."""
     asked = os.environ.get("RMDC_THREADS")
     if not asked:
         return cores()
@@ -32,5 +32,5 @@ def threads() -> int:
 
 
 def portable() -> bool:
-    """Whether `RMDC_PORTABLE=1` asks for the code that needs no vector extensions."""
+    """Returns whether `RMDC_PORTABLE=1` asks for the code that needs no vector extensions."""
     return os.environ.get("RMDC_PORTABLE") == "1"

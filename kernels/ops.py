@@ -33,7 +33,14 @@ def check(
     problem: Problem = SUDOKU,
     implementation: str | None = None,
 ) -> Bool[Array, "..."]:
-    """Whether each board is full, obeys the rules and keeps its `clues`."""
+    """Returns whether each board is full, obeys the rules and keeps its clues.
+
+    Args:
+      boards: Integers `[..., cell]`, with 0 for a blank.
+      clues: The puzzles that the boards answer, if any.
+      problem: The rules. By default, 9x9 Sudoku.
+      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+    """
     rows = {
         "boards": contract.as_boards("boards", boards, problem),
         "clues": None if clues is None else contract.as_boards("clues", clues, problem),
@@ -44,7 +51,10 @@ def check(
 def legal_sets(
     boards: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
 ) -> UInt32[Array, "... cells"]:
-    """Each cell's clue, or every value if it is blank, less the clues in its groups."""
+    """Returns each cell's clue, or every value if it is blank, less the clues in its groups.
+
+    A set is a word with bit `v - 1` for value `v`. The arguments are those of `check`.
+    """
     rows = {"boards": contract.as_boards("boards", boards, problem)}
     return _run("legal_sets", implementation, problem, rows)
 
@@ -57,7 +67,16 @@ def propagate(
     problem: Problem = SUDOKU,
     implementation: str | None = None,
 ) -> Propagated:
-    """The candidates that singles leave, starting from `allowed`. A contradiction leaves none."""
+    """Returns the candidates that singles leave. A contradiction leaves none.
+
+    Args:
+      boards: Integers `[..., cell]`, with 0 for a blank.
+      hidden_singles: Whether hidden singles are applied, as well as naked ones.
+      allowed: The only candidates of each cell, as `uint32[..., cell]` with bit `v - 1` for value
+        `v`.
+      problem: The rules. By default, 9x9 Sudoku.
+      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+    """
     rows = _boards_within(boards, allowed, problem)
     return _run("propagate", implementation, problem, rows, hidden_singles=bool(hidden_singles))
 
@@ -72,12 +91,20 @@ def solve(
     allowed: ArrayLike | None = None,
     reference_rule: bool = False,
 ) -> Solved:
-    """Counts each board's solutions up to `limit`, within `budget` guesses.
-
-    With `reference_rule`, the guesses and the first solution are the same on every back end.
+    """Counts each board's solutions, and gives the first one that it finds.
 
     >>> int(solve([0] * 81, limit=5).count)
     5
+
+    Args:
+      boards: Integers `[..., cell]`, with 0 for a blank.
+      limit: The count at which a board's search stops.
+      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+      problem: The rules. By default, 9x9 Sudoku.
+      budget: The guesses after which a board's count is `OUT_OF_BUDGET`. By default, no limit.
+      allowed: The only candidates of each cell, as `uint32[..., cell]` with bit `v - 1` for value
+        `v`.
+      reference_rule: Whether the guesses and the first solution must be the same on every back end.
     """
     return _run(
         "solve",
@@ -93,7 +120,10 @@ def solve(
 def fill(
     seeds: ArrayLike, *, problem: Problem = SUDOKU, implementation: str | None = None
 ) -> UInt8[Array, "... cells"]:
-    """A pseudo-random full board for each pair of uint32, or all 0 if none was found."""
+    """Returns a pseudo-random full board for each seed, or zeros if none was found.
+
+    A seed is a pair of uint32. The other arguments are those of `check`.
+    """
     rows = {"seeds": contract.integer_rows("seeds", seeds, 2).astype("uint32")}
     return _run("fill", implementation, problem, rows)
 
@@ -119,6 +149,7 @@ def minimise(
 
 
 def default_implementation() -> str:
+    """Returns the back end that an op uses unless it is told another."""
     if jax.default_backend() != "cpu":
         return "xla"
     if library.load("verifier") is None:

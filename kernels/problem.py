@@ -127,18 +127,19 @@ def _is_cell(number: Any, cells: int) -> bool:
 
 
 def lines(side: int) -> list[list[int]]:
-    """The rows, then the columns, of a square board."""
+    """Returns the cells of each row, and then of each column, of a square board."""
     grid = np.arange(side * side).reshape(side, side)
     return [*grid.tolist(), *grid.T.tolist()]
 
 
 def box_shape(side: int) -> tuple[int, int]:
-    """A box's rows and columns: as square as `side` allows, and wider than tall (2x3 for 6)."""
+    """Returns a box's rows and columns: as square as can be, and else wide (2x3 for 6)."""
     rows = max(n for n in range(1, math.isqrt(side) + 1) if side % n == 0)
     return rows, side // rows
 
 
 def boxes(side: int) -> list[list[int]]:
+    """Returns the cells of each box of a square board."""
     rows, columns = box_shape(side)
     grid = np.arange(side * side).reshape(side // rows, rows, side // columns, columns)
     return grid.transpose(0, 2, 1, 3).reshape(side, side).tolist()
@@ -146,7 +147,7 @@ def boxes(side: int) -> list[list[int]]:
 
 @functools.cache
 def sudoku(side: int = 9) -> Problem:
-    """Sudoku of `side` x `side` cells: rows, columns, then boxes."""
+    """Returns Sudoku of `side` x `side` cells, whose groups are rows, columns, then boxes."""
     side = _size("values", side)
     return all_different(side * side, side, lines(side) + boxes(side))
 

@@ -25,7 +25,7 @@ Heads = Float[Array, "board step head cell value"]
 
 @functools.cache
 def is_built() -> bool:
-    """Whether the library was compiled. The first call registers it with XLA."""
+    """Returns whether the library was compiled. The first call registers it with XLA."""
     compiled = library.load("denoiser")
     if compiled is None:
         return False

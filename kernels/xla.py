@@ -77,7 +77,7 @@ def solve(
 
 
 def fill(seeds: UInt32[Array, "batch 2"], *, problem: Problem) -> Boards:
-    """The reference rule from a blank board, but with hashed values, and restarts."""
+    """Searches from a blank board by the reference rule, but with hashed values and restarts."""
     budget = FILL_GUESSES_PER_CELL * problem.cells
 
     def one(problem: Problem, seed: Array) -> Array:
@@ -108,7 +108,7 @@ def minimise(
     budget: int,
     solve: Callable[..., Solved] = solve,
 ) -> Boards:
-    """One call of `solve`, which may be another back end's, for each column of `order`."""
+    """Calls `solve`, which may be another back end's, once for each column of `order`."""
     solve = functools.partial(solve, problem=problem, budget=budget, reference_rule=True)
 
     def remove(boards: Array, cell: Array) -> tuple[Array, None]:

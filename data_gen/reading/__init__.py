@@ -56,7 +56,7 @@ def read_all(
     colours: int | None = None,
     solutions: bool = True,
 ) -> Batch:
-    """As `read_puzzles`, in one batch."""
+    """Returns all the puzzles of one source in one batch. `read_puzzles` has the arguments."""
     batches = read_puzzles(source, problem_name, colours=colours, solutions=solutions)
     return Batch.joined(list(batches))
 

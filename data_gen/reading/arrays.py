@@ -11,7 +11,7 @@ from rmdc.kernels.problem import Problem
 
 
 def read(boards: ArrayLike, problem: Problem | None, name: str = "the array") -> tuple[Batch, bool]:
-    """The boards, and whether the array is a single one rather than a batch."""
+    """Returns the boards, and whether the array is a single one rather than a batch."""
     try:
         array = np.asarray(boards)
         array = array.astype(float) if array.dtype == object and array.ndim else array

@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> Self:
-        """One batch from several of the same source."""
+        """Joins batches of the same source into one."""
         problems, boards, lines, solutions, graphs = zip(*batches, strict=True)
         given = None if solutions[0] is None else np.concatenate(solutions)
         return cls(problems[0], np.concatenate(boards), np.concatenate(lines), given, graphs[0])

@@ -18,18 +18,18 @@ _VALUE_OF = symbols.VALUE_OF | dict.fromkeys(symbols.OTHER_BLANKS, 0)
 
 
 def is_rule(text: str) -> bool:
-    """Whether a line is only drawn: the edge of a box, or an underline."""
+    """Says whether a line is only drawn: the edge of a box, or an underline."""
     is_drawn = bool(_DRAWN.fullmatch(text) and _STROKE.search(text))
     return is_drawn and text.count(".") * 2 < len(text.strip())
 
 
 def words(text: str) -> list[str]:
-    """What stands between any of the usual separators and quotes."""
+    """Returns what stands between any of the usual separators and quotes."""
     return _WORD.findall(text)
 
 
 def split(text: str) -> list[str]:
-    """A row's cells. Between delimiters, as from a spreadsheet, a cell may be empty.
+    """Returns a row's cells. Between delimiters, as from a spreadsheet, a cell may be empty.
 
     >>> split("5,3,,7"), split("| 5 3 . | 12 |"), split("53.|.7.")
     (['5', '3', '', '7'], ['5', '3', '.', '12'], ['5', '3', '.', '.', '7', '.'])
@@ -52,19 +52,19 @@ def split(text: str) -> list[str]:
 
 @functools.lru_cache(1024)
 def symbol(cell: str) -> str:
-    """One character for a cell, from its symbol or its number. A null and -1 give a dash."""
+    """Turns a cell's symbol or number into one character. A null and -1 give a dash."""
     if len(cell) <= 1 or cell.lower() in ("null", "none", "nan"):
         return "-" if cell[1:] else cell or "."
     return _SYMBOL_OF.get(float(cell) if _NUMBER.fullmatch(cell) else 0.5, "\ufffd")
 
 
 def value(cell: str) -> int:
-    """A cell's value; `symbols.INVALID` if it has none."""
+    """Returns a cell's value, or `symbols.INVALID` if it has none."""
     return _VALUE_OF.get(symbol(cell), symbols.INVALID)
 
 
 def is_one_board(items: Any) -> bool:
-    """Whether this is a list of the cells or the rows of one board, and not of several boards."""
+    """Says whether this is a list of one board's cells or rows, and not of several boards."""
     if not isinstance(items, list) or not items or any(isinstance(i, dict) for i in items):
         return False
     if not any(isinstance(item, list) or value(str(item)) == symbols.INVALID for item in items):

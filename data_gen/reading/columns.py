@@ -28,7 +28,7 @@ _BOARDS = ("open", "damaged", "full")
 
 
 def name_words(key: str) -> list[str]:
-    """The words of a column's name in lower case, without a plural's s.
+    """Returns the words of a column's name in lower case, without a plural's s.
 
     >>> name_words("finalBoards_2")
     ['final', 'board']
@@ -38,7 +38,7 @@ def name_words(key: str) -> list[str]:
 
 @functools.lru_cache(1024)
 def role(key: str) -> str | None:
-    """What a name says that its column holds. In a dotted path, the last telling part decides."""
+    """Says what a column holds by its name. In a dotted path, the last telling part decides."""
     for words in map(name_words, reversed(re.sub(r"\.(board|grid)$", "", key).split("."))):
         is_name = len(words) < 5 and _NO_ROLE.isdisjoint(words)
         for name, telling in _ROLES:
@@ -69,7 +69,7 @@ def keys(rows: Sequence[Row]) -> list[str]:
 
 
 def likeliest(rows: Sequence[Row], problem: Problem | None) -> tuple[Problem, int]:
-    """The problem of which the rows hold the most cells, and how many rows hold a board of it."""
+    """Returns the problem of which the rows hold the most cells, and how many rows hold one."""
 
     def count(problem: Problem) -> int:
         words = ((fields.written(v, problem) for v in row.fields.values()) for row in rows)
@@ -88,7 +88,7 @@ def boards(rows: Sequence[Row], key: str | None, problem: Problem) -> list[str]:
 
 
 def kind(words: Sequence[str], problem: Problem) -> str:
-    """What most of a column holds: "open", "full" or "damaged" boards, "other", or "empty"."""
+    """Says what most of a column holds: "open", "full" or "damaged" boards, "other" or "empty"."""
 
     def of(word: str) -> str:
         if _is_sound(word, problem):
@@ -103,7 +103,7 @@ def kind(words: Sequence[str], problem: Problem) -> str:
 
 
 def puzzles(source: Source, words: dict[str, list[str]], problem: Problem) -> str | None:
-    """The column that is named as the puzzles', or else the one whose boards have blanks."""
+    """Returns the column that is named as the puzzles', or else the one that has blanks."""
     kinds = {key: kind(column, problem) for key, column in words.items()}
     named = [key for key in kinds if role(key) == "puzzle" and kinds[key] in _BOARDS]
     exact = [key for name in _PUZZLE_NAMES for key in named if name_words(key) == [name]]

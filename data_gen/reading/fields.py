@@ -21,7 +21,7 @@ _BLOCK = re.compile(r"```(?:[a-z]*\n)?(.*?)(?:```|\Z)|\\boxed\s*\{", re.DOTALL)
 
 
 def spelt(value: Any, count: int) -> str:
-    """A whole field on one line, a symbol to a cell. A sound board has `count` symbols.
+    """Writes a whole field on one line, a symbol to a cell. A sound board has `count` symbols.
 
     >>> spelt([[1, None], [12, 0]], 4), spelt("1 .|. 2", 4)
     ('1-C0', '1..2')
@@ -43,7 +43,7 @@ def spelt(value: Any, count: int) -> str:
 
 
 def written(value: Any, problem: Problem) -> str:
-    """The puzzle that a field holds, or that a prompt quotes, on one line."""
+    """Returns the puzzle that a field holds, or that a prompt quotes, on one line."""
     word = spelt(value, problem.cells)
     if len(word) != problem.cells and isinstance(value, str) and _PROSE.search(value[:2000]):
         found = boards_in(value, problem)
@@ -55,7 +55,7 @@ def written(value: Any, problem: Problem) -> str:
 def board(
     source: Source, row: Row, key: str, problem: Problem, first: int, what: str = "puzzle"
 ) -> bytes:
-    """The values of the board in a row's field `key`, which writes its lowest value as `first`."""
+    """Returns the values of the board in a row's field `key`, whose lowest is written `first`."""
     value = row.fields.get(key)
     is_plain = first == 1 and isinstance(value, str) and not value.endswith(".0")
     word = str(value)
@@ -75,7 +75,7 @@ def board(
 
 
 def answers(reply: Any, problem: Problem) -> list[str]:
-    """The boards in a reply's last <answer> block, code fence or \\boxed{}, or else in all of it.
+    """Returns the boards in a reply's last <answer> block, code fence or \\boxed{}, or else in all.
 
     What stands before </think>, or after a <think> that does not close, is no answer.
     """
@@ -94,7 +94,7 @@ def answers(reply: Any, problem: Problem) -> list[str]:
 
 
 def boards_in(text: str, problem: Problem) -> list[str]:
-    """The distinct boards that stand between the words of a text."""
+    """Returns the distinct boards that stand between the words of a text."""
     letters = symbols.SYMBOLS[10 : problem.values + 1]
     cell = rf"[0-9xX{letters}{letters.lower() * (problem.values > 10)}]++|null|None"
     prose = rf"(?<![^\W_])(?!(?:{cell})(?![^\W_]))[^\W_]++[.?*]*|[:<>!]|[^\0-\x7f\u2500-\u257f]"

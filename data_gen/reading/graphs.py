@@ -25,7 +25,7 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source, colours: int | None, solutions: bool = False) -> Batch:
-    """One puzzle: to give neighbours different colours."""
+    """Reads a graph as one puzzle, which is to give neighbours different colours."""
     nodes, edges, notes = _parse(source)
     noted = int(notes["colours"].text) if "colours" in notes else None
     colours = noted if colours is None else colours

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
 
 
 def side_of(problem: Problem) -> int | None:
-    """The side of a problem that can be drawn as a square."""
+    """Returns the side of a problem that can be drawn as a square."""
     side = math.isqrt(problem.cells)
     return side if side * side == problem.cells and side > 1 else None
 
@@ -70,7 +70,7 @@ def detect(source: Source, problem: Problem | None) -> Layout:
 
 
 def sizes_of_sixteen(values: Sequence[int]) -> tuple[bool, bool]:
-    """Whether 16 cells could be a 4x4 board, and whether they could be a row of a 16x16 one."""
+    """Says whether 16 cells could be a 4x4 board, and whether a row of a 16x16 one."""
     clues = [value for value in values if value]
     repeats = len(set(clues)) < len(clues)
     return repeats or max(clues, default=0) <= 4, not repeats

@@ -30,7 +30,7 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tuple[int, dict]]:
-    """Each row's number and its fields. See `rows.Table` for the arguments."""
+    """Yields each row's number and its fields. See `rows.Table` for the arguments."""
     found = _json_values(source) if source.records is None else enumerate(source.records, 1)
     first = list(itertools.islice(found, 2))
     is_document = len(first) == 1 and source.records is None  # It may hold all the rows.
@@ -45,7 +45,7 @@ def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tup
 
 @functools.lru_cache(64)
 def runs(keys: tuple[str, ...]) -> dict[str, list[str]]:
-    """The sets of 16 or more columns that differ only in a number, such as c0 to c80."""
+    """Returns the sets of 16 or more columns that differ only in a number, such as c0 to c80."""
     groups = collections.defaultdict(list)
     for key in keys:
         groups[re.sub("[0-9]+", "", key).strip("_ ") or "cells"].append(key)

@@ -58,7 +58,7 @@ class Table:
         return self._rows
 
     def parse(self, lines: Iterable[Line], chunks: Iterator | None = None) -> Iterator[Row]:
-        """The rows that start in `lines`. A quoted field may go on in the source's next chunks."""
+        """Yields the rows that start in `lines`. A quoted field may go on in later chunks."""
         pending = iter(lines)
 
         def following() -> Iterator[str]:

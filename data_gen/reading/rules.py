@@ -19,7 +19,7 @@ def chosen_problem(
     regions: str | os.PathLike[str] | None = None,
     colours: int | None = None,
 ) -> Problem | None:
-    """A problem by name, from a graph's file or from a region map; None leaves it to the source."""
+    """Returns the rules that a name, a graph's file or a region map gives, or else None."""
     for name, value, kinds, expected in (
         ("problem", problem, str | Problem, "a name or a Problem"),
         ("regions", regions, str | os.PathLike, "a path or a label for each cell"),

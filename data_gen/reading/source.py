@@ -168,7 +168,7 @@ def open_source(source: str | os.PathLike[str]) -> Iterator[Source]:
 
 
 def is_typed(source: str) -> bool:
-    """Whether a string is a puzzle, sound or not, rather than the name of a file."""
+    """Says whether a string is a puzzle, sound or not, rather than the name of a file."""
     if source == "-" or os.path.lexists(source):
         return False
     if "\n" in source:
@@ -179,5 +179,5 @@ def is_typed(source: str) -> bool:
 
 
 def is_ignored(text: str) -> bool:
-    """Whether a line is blank or a comment. A tab is not blank: it separates empty cells."""
+    """Says whether a line is blank or a comment. A tab is not blank: it parts empty cells."""
     return not text.strip(" \f\x1a") or _COMMENT.match(text) is not None

@@ -26,17 +26,17 @@ _FROM_ONE = {
 
 
 def decode(text: str) -> bytes:
-    """Each symbol's value, or INVALID."""
+    """Returns each symbol's value, or INVALID."""
     return text.encode("ascii", "replace").translate(_VALUE_OF_BYTE)
 
 
 def decode_array(symbols: np.ndarray) -> np.ndarray:
-    """As `decode`, for an array of ASCII codes."""
+    """Decodes an array of ASCII codes, as `decode` does text."""
     return _translate(symbols, _VALUE_OF_BYTE)
 
 
 def encode_array(boards: np.ndarray) -> np.ndarray:
-    """The ASCII code of each cell's symbol."""
+    """Returns the ASCII code of each cell's symbol."""
     if boards.max(initial=0) > 9:
         return _translate(boards, _SYMBOL_OF_VALUE)
     # Arithmetic is vectorised, which a look-up is not. "." is two codes before "0".
@@ -49,12 +49,12 @@ def encode_array(boards: np.ndarray) -> np.ndarray:
 
 
 def windows(codes: np.ndarray, width: int) -> np.ndarray:
-    """Every run of `width` bytes as one element, so that indexing copies whole runs."""
+    """Views every run of `width` bytes as one element, so that indexing copies whole runs."""
     return np.ndarray(len(codes) - width + 1, f"V{width}", codes.data, strides=(1,))
 
 
 def to_text(board: np.ndarray) -> str:
-    """One board on one line.
+    """Writes one board on one line.
 
     >>> to_text(np.array([1, 0, 12]))
     '1.C'
@@ -79,7 +79,7 @@ def standard(word: str, first: int = 1) -> str:
 
 
 def first_value(words: Iterable[str], problem: Problem, name: str) -> int:
-    """How the first puzzles of the source `name` write the lowest value.
+    """Returns how the first puzzles of the source `name` write the lowest value.
 
     That is 0 where another mark is the blank, and 2 in tokens, where 1 is the blank.
     """
@@ -106,7 +106,7 @@ def first_value(words: Iterable[str], problem: Problem, name: str) -> int:
 
 
 def apparent_length(word: str) -> int:
-    """How many cells `word` seems meant to have, damaged or not; 0 if it is unlike a board."""
+    """Returns how many cells `word` seems meant to have, or 0 if it is unlike a board."""
     if rounded := ROUNDED.fullmatch(word):
         return int(rounded[1]) + 1
     others = word.translate(_NO_DIGITS)
@@ -117,7 +117,7 @@ def apparent_length(word: str) -> int:
 
 
 def fault(word: str, problem: Problem) -> str | None:
-    """Why `word` is not a board of `problem`, worded to follow "the puzzle"; None if it is one."""
+    """Says why `word` is no board of `problem`, in words that follow "the puzzle", or None."""
     values = decode(word)
     is_board = len(word) == problem.cells and not values.translate(None, _ALL[: problem.values + 1])
     if is_board and (problem.values <= 9 or "0" not in word or "." not in word):

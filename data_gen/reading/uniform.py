@@ -19,7 +19,7 @@ class Columns(NamedTuple):
 
 
 def read(chunk: Chunk, problem: Problem, columns: Columns) -> tuple[Batch, list[Line]]:
-    """The lines that need no judgement, and all the others. The chunk has no quotes."""
+    """Returns the lines that need no judgement, and all the others. The chunk has no quotes."""
     data, ends = chunk.data, chunk.ends
     # Padding lets a field at the very end be cut out at full length.
     codes = np.frombuffer(data + b"\n" * (problem.cells + 1), np.uint8)

@@ -27,7 +27,7 @@ class _Pool(NamedTuple):
 
 
 def search_all(grids: Table, limit: int, budget: int) -> Table:
-    """Each grid's finished state, up to the end of its solution."""
+    """Returns each grid's finished state, up to the end of its solution."""
     batch = grids.shape[1]
     width = min(batch, MAX_LANES)
     results = jnp.zeros((search.GUESSED, batch), jnp.int32)

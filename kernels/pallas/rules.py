@@ -69,7 +69,7 @@ def select(mask: Word, where_set: Word, elsewhere: Word) -> Word:
 def scan_digits(
     visit: Callable[[Array, T, Cells], tuple[T, Cells]], carry: T, grid: Grid
 ) -> tuple[T, Grid]:
-    """`lax.scan` over a grid. Registers cannot be indexed, so the grid rotates past the visitor."""
+    """Runs `lax.scan` over a grid. Registers cannot be indexed, so the grid is rotated."""
 
     def rotate(digit: Array, state: tuple[T, Grid]) -> tuple[T, Grid]:
         carry, (first, *rest) = state
@@ -95,7 +95,7 @@ def write_grid(rows: Rows, grid: Grid, first: int = 0) -> None:
 
 
 def tally_groups(cells: Cells) -> list[tuple[Tally, Tally, Tally]]:
-    """For each band, how many of `cells` lie in each cell's row, column and box."""
+    """Counts, for each band, how many of `cells` lie in each cell's row, column and box."""
     upright = [Tally(word).fold(9) for word in cells]
     column = functools.reduce(Tally.plus, upright).spread(_FIRST_ROW, _FIRST_COLUMN)
     return [
@@ -109,7 +109,7 @@ def tally_groups(cells: Cells) -> list[tuple[Tally, Tally, Tally]]:
 
 
 def unseen(cells: Cells, placed: Cells) -> Cells:
-    """Those of `cells` that share no group with another cell in `placed`."""
+    """Returns those of `cells` that share no group with another cell in `placed`."""
     return [
         word & ~union(group.once & ~own | group.twice for group in groups)
         for word, own, groups in zip(cells, placed, tally_groups(placed), strict=True)

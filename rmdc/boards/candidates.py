@@ -12,27 +12,29 @@ Candidates = UInt32[Array, "*batch cell"]
 
 
 def allowed(marks: Marks) -> Candidates:
+    """Returns the candidates that the marks do not exclude."""
     return ((marks != EXCLUDED) * _bits(marks.shape[-1])).sum(-1, dtype=jnp.uint32)
 
 
 def unpacked(candidates: Candidates, values: int) -> Bool[Array, "*batch cell value"]:
+    """Returns a boolean for each bit of the candidates."""
     return candidates[..., None] & _bits(values) > 0
 
 
 def choices(candidates: Candidates, values: int) -> Bool[Array, "*batch cell value"]:
-    """The candidates of cells that still have several."""
+    """Returns the candidates of the cells that still have several."""
     return unpacked(candidates, values) & (jax.lax.population_count(candidates) > 1)[..., None]
 
 
 def branches(candidates: Candidates, guess: Array, values: int) -> tuple[Candidates, Candidates]:
-    """The candidates with `guess` (cell * values + value) chosen, and with it excluded."""
+    """Returns the candidates with `guess` (cell * values + value) chosen, and then excluded."""
     in_cell = jnp.arange(candidates.shape[-1]) == (guess // values)[..., None]
     bit = _bits(values)[guess % values][..., None]
     return jnp.where(in_cell, bit, candidates), jnp.where(in_cell, candidates & ~bit, candidates)
 
 
 def propagated(candidates: Candidates, problem: Problem) -> Candidates:
-    """The fixpoint of naked and hidden singles; all zero under a contradiction."""
+    """Returns the fixpoint of naked and hidden singles, or zeros under a contradiction."""
     blank = jnp.zeros(candidates.shape, jnp.uint8)
     return ops.propagate(blank, allowed=candidates, problem=problem).candidates
 

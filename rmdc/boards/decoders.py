@@ -16,6 +16,8 @@ from rmdc.diffusion import rules
 
 
 class Decision(NamedTuple):
+    """What a decoder makes of one board's beliefs."""
+
     marks: Marks
     memory: Any  # Whatever the decoder keeps between decisions.
     resets: Bool[Array, ""]  # Whether the network's state starts afresh.
@@ -23,13 +25,22 @@ class Decision(NamedTuple):
 
 
 class Decoder(Protocol):
+    """Changes a board's marks between applications of the network. It works under `jit`."""
+
     def start(self, clues: Marks) -> Any:
-        """The memory for a new puzzle."""
+        """Returns the memory for a new puzzle, whose marks are `clues`."""
 
     def decide(
         self, marks: Marks, memory: Any, beliefs: Beliefs, spent: Int32[Array, ""]
     ) -> Decision:
-        """What to do after `spent` applications of the network have not given a valid board."""
+        """Says how to go on with a board that is not valid yet.
+
+        Args:
+          marks: What the network was given.
+          memory: What `start` or the last decision returned.
+          beliefs: What the network made of the marks.
+          spent: The applications of the network so far.
+        """
 
 
 class _Memory(NamedTuple):

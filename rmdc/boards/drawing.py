@@ -21,14 +21,14 @@ def failures(
     solved: Bool[np.ndarray, " board"],
     problem: Problem,
 ) -> list[str]:
-    """The first few. `problem.groups` may have a leading axis, of each board's own."""
+    """Draws the first few unsolved boards. Each may have its own `problem.groups`."""
     groups = np.broadcast_to(problem.groups, (len(boards), *problem.groups.shape[-2:]))
     rows = np.flatnonzero(~solved)[: DRAWN if problem.cells <= MAX_CELLS else 0]
     return [svg(puzzles[i], boards[i], groups[i], f"example {i + 1}") for i in rows]
 
 
 def svg(puzzle: Board, board: Board, groups: Groups, name: str) -> str:
-    """Cells go row by row in a square, whatever the problem."""
+    """Draws one board, with its cells row by row in a square, whatever the problem."""
     members = [group[group != PADDING] for group in groups]
     side = math.isqrt(len(board) - 1) + 1
     clashing = clashes(board, members) | ((puzzle > 0) & (board != puzzle))
@@ -52,6 +52,7 @@ def svg(puzzle: Board, board: Board, groups: Groups, name: str) -> str:
 
 
 def clashes(board: Board, members: list[np.ndarray]) -> Bool[np.ndarray, " cell"]:
+    """Returns which cells share their value with another member of a group."""
     found = np.zeros(len(board), bool)
     for cells in members:
         values = board[cells]

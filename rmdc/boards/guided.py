@@ -29,7 +29,7 @@ Chooser = Callable[[Candidates, Problem], Float[Array, "board cell value"]]
 
 
 def fewest_values(candidates: Candidates, problem: Problem) -> Float[Array, "board cell value"]:
-    """Plain MRV: the lowest value of the first cell with the fewest."""
+    """Prefers the lowest value of the first cell with the minimum remaining values (MRV)."""
     counts = jax.lax.population_count(candidates).astype(jnp.float32)
     return jnp.broadcast_to(-counts[..., None], (*candidates.shape, problem.values))
 
@@ -57,7 +57,10 @@ def search(
     limit: int = 2,
     budget: int | None = None,
 ) -> contract.Solved:
-    """As `rmdc.kernels.solve`: depth first, with naked and hidden singles after every guess."""
+    """Counts solutions as `rmdc.kernels.solve` does, but guesses where `choose` says.
+
+    The search is depth first, with naked and hidden singles after every guess.
+    """
     budget = contract.guess_budget(budget)
     count, guesses = np.zeros((2, len(boards)), np.int32)
     solutions = np.zeros_like(boards)

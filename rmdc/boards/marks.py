@@ -17,21 +17,22 @@ Marks = Int8[Array, "*batch cell value"]
 
 
 class Beliefs(NamedTuple):
-    """Logits cover the values alone, so no decoder can emit the mask."""
+    """What a network says of each candidate. Logits cover the values, and never the mask."""
 
     logits: Float[Array, "*batch cell value"]
     conflicts: Float[Array, "*batch cell value"]  # The logit of a contradiction just there.
     merit: Float[Array, "*batch cell value"]  # How much a guess there would settle, either way.
 
     def board(self) -> Board:
+        """Returns each cell's likeliest value."""
         return (self.logits.argmax(-1) + 1).astype(jnp.uint8)
 
     def conflict(self) -> Float[Array, "*batch"]:
-        """One candidate in conflict is enough to condemn a board."""
+        """Returns each board's largest conflict logit, since one contradiction is enough."""
         return self.conflicts.max((-2, -1))
 
     def last(self) -> "Beliefs":
-        """Of beliefs laid out as [board, step, ...], those of the last step."""
+        """Returns the last step of beliefs that are laid out as [board, step, ...]."""
         return jax.tree.map(lambda leaf: leaf[:, -1], self)
 
 
@@ -49,23 +50,24 @@ class Denoise(Protocol):
 
 
 def marks_of(board: Board, values: int) -> Marks:
+    """Returns a board's marks: a blank has every candidate open, and a filled cell none."""
     cell = board[..., None]
     settled = jnp.where(cell == jnp.arange(1, values + 1), CHOSEN, EXCLUDED)
     return jnp.where(cell == 0, OPEN, settled).astype(jnp.int8)
 
 
 def board_of(marks: Marks) -> Board:
-    """The chosen values, with 0 for masked cells."""
+    """Returns the chosen values, with 0 for masked cells."""
     return ((marks == CHOSEN) * jnp.arange(1, marks.shape[-1] + 1)).sum(-1).astype(jnp.uint8)
 
 
 def obeying(marks: Marks, logits: Float[Array, "*batch cell value"]) -> Array:
-    """Logits that agree with every mark, so that no decoder can change a clue."""
+    """Returns logits that agree with every mark, so that no decoder can change a clue."""
     return jnp.where(marks == OPEN, logits, jnp.where(marks == CHOSEN, 0, IMPOSSIBLE))
 
 
 def select(which: Array, chosen: Any, otherwise: Any) -> Any:
-    """`jnp.where` on every leaf, with `which` matched against the leading axes."""
+    """Applies `jnp.where` to every leaf, with `which` matched against the leading axes."""
 
     def pick(a: Array, b: Array) -> Array:
         return jnp.where(which.reshape(which.shape + (1,) * (b.ndim - which.ndim)), a, b)

@@ -146,7 +146,7 @@ class Model:
     def propose(
         self, boards: Boards, problem: Problem, budget: int | None = None, seed: int | None = None
     ) -> Proposal:
-        """Is `decode`, but gives a blank board wherever the last one was not valid."""
+        """Decodes as `decode` does, but gives a blank board wherever the last was not valid."""
         decoded = self.decode(boards, problem, budget, seed)
         return Proposal(decoded.boards * decoded.solved[:, None], decoded.solved, decoded.spent)
 

@@ -25,6 +25,8 @@ class Slots(NamedTuple):
 
 
 class Step(NamedTuple):
+    """What one window and one decision gave."""
+
     slots: Slots
     beliefs: Beliefs  # [slot, reported step, ...]
     solved: Bool[Array, " slot"]
@@ -41,6 +43,8 @@ class Queue(NamedTuple):
 
 
 class Progress(NamedTuple):
+    """How far the decoding of a queue has come."""
+
     slots: Slots
     rows: Int32[Array, " slot"]  # The puzzle in each slot; past the queue's end when idle.
     taken: Int32[Array, ""]
@@ -60,6 +64,7 @@ class Recurrence:
     initial_state: Callable[[int], Any]  # For that many boards.
 
     def fresh(self, puzzles: Board) -> Slots:
+        """Returns a slot for each puzzle, before any application of the network."""
         marks = marks_of(puzzles, self.values)
         memory, spent = jax.vmap(self.decoder.start)(marks), jnp.zeros(len(marks), jnp.int32)
         return Slots(marks, memory, self.initial_state(len(marks)), spent)
@@ -67,7 +72,7 @@ class Recurrence:
     def step(
         self, denoise: Denoise, slots: Slots, puzzles: Board, groups: Groups, reported: int = 1
     ) -> Step:
-        """One window and one decision. Gradients flow through the state and the beliefs."""
+        """Runs one window and one decision. Gradients flow through the state and beliefs."""
         state, beliefs = denoise(groups, slots.marks, slots.state, self.window, reported)
         last, spent = jax.lax.stop_gradient(beliefs.last()), slots.spent + self.window
         decision = jax.vmap(self.decoder.decide)(slots.marks, slots.memory, last, spent)
@@ -76,6 +81,7 @@ class Recurrence:
         return Step(slots, beliefs, self.check(last.board(), puzzles, groups), decision.gives_up)
 
     def begin(self, queue: Queue, slots: int) -> Progress:
+        """Returns the progress before any puzzle has been taken, with every slot idle."""
         capacity = len(queue.puzzles)
         return Progress(
             self.fresh(jnp.zeros((slots, queue.puzzles.shape[1]), jnp.uint8)),
@@ -123,4 +129,5 @@ class Recurrence:
 
 
 def unfinished(queue: Queue, progress: Progress) -> Int32[Array, ""]:
+    """Returns the number of puzzles that are waiting or in a slot."""
     return queue.size - progress.taken + (progress.rows < queue.size).sum()

@@ -20,6 +20,8 @@ _COUNTS = {0: "none", 1: "unique", 2: "multiple"}
 
 
 class Grades(NamedTuple):
+    """Predictions, with what the verifier says of them and of their puzzles."""
+
     given: Predictions
     grade: np.ndarray  # int[sample], an index into GRADES
     solutions: np.ndarray  # int[puzzle]: its solutions, up to 2; negative if unknown
@@ -36,6 +38,7 @@ class Grades(NamedTuple):
         return np.bincount(self.given.puzzle_of, values).astype(int)
 
     def with_overlap(self, train: Iterable[Batch]) -> "Grades":
+        """Marks the puzzles that are also in `train`, up to symmetry."""
         chunks = ((batch.boards, batch.lines) for batch in train)
         overlap = canonical.overlap(self.given.puzzles, chunks, self.given.problem)
         return self._replace(is_seen=overlap.lines > 0, overlap=overlap)
@@ -47,6 +50,7 @@ class Grades(NamedTuple):
 
 
 def graded(given: Predictions) -> Grades:
+    """Grades each prediction, and counts the solutions of each puzzle."""
     puzzles, boards = given.puzzles[given.puzzle_of], given.boards
     faults = [
         ~given.is_given,
@@ -61,7 +65,7 @@ def graded(given: Predictions) -> Grades:
 
 
 def pass_at(k: int, samples: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    """For each puzzle, the chance that k distinct samples of it include a right one.
+    """Returns, for each puzzle, the chance that k distinct samples of it include a right one.
 
     This is the unbiased estimator 1 - C(n - c, k) / C(n, k), for c right samples among n.
     A puzzle with no right sample has 0, however few it has.
@@ -90,6 +94,7 @@ def cell_accuracy(
 
 
 def summary(grades: Grades) -> Table:
+    """Returns the table of `rmdc score`: a count and a share for each metric."""
     given, is_correct, count = grades.given, grades.is_correct, grades.solutions
     rows = [_of_samples("board_accuracy", grades, is_correct), *_passes(grades)]
     rows += _cell_rows(grades)
@@ -119,7 +124,7 @@ def summary(grades: Grades) -> Table:
 
 
 def by_puzzle(grades: Grades) -> Table:
-    """A row for each sample, which is a row for each puzzle unless they have several."""
+    """Returns a row for each sample, which is one for each puzzle unless they have several."""
     given, of = grades.given, grades.given.puzzle_of
     columns: dict[str, list] = {
         "line": [line or None for line in given.lines.tolist()],

@@ -38,13 +38,15 @@ MAX_SAMPLES = 100_000
 
 
 class Verdicts(NamedTuple):
+    """The answers to a batch of puzzles."""
+
     solution: np.ndarray  # uint8[n, cells], zeros where no board was found
     status: np.ndarray  # int[n], an index into STATUSES
     solver: np.ndarray  # int[n], an index into SOLVERS: what found the board, or gave up
     steps: np.ndarray  # int32[n]: the model's evaluations, or the search's guesses
 
     def tally(self) -> np.ndarray:
-        """How many boards each solver left in each status, as `int[solver, status]`."""
+        """Counts the boards that each solver left in each status, as `int[solver, status]`."""
         pairs = self.solver * len(STATUSES) + self.status
         return np.bincount(pairs, minlength=len(SOLVERS) * len(STATUSES)).reshape(len(SOLVERS), -1)
 

@@ -39,6 +39,7 @@ def record(
     problem: Problem,
     budget: int,
 ) -> Trace:
+    """Decodes one board within `budget` evaluations, and returns all its frames."""
     window = recurrence.window
     require_budget(budget, window)
 

@@ -18,7 +18,7 @@ MAX_BELIEFS = 1 << 24  # Beyond this, evenly spaced frames are kept: 23,000 of a
 
 
 def page(trace: Trace, board: np.ndarray, problem: Problem, title: str = "") -> str:
-    """The HTML that steps through `trace`, the model's work on `board`."""
+    """Returns the HTML that steps through `trace`, the model's work on `board`."""
     total = len(trace.beliefs)
     count = min(total, max(2, MAX_BELIEFS // (problem.cells * problem.values)))
     kept = np.linspace(0, total - 1, count).round().astype(int)

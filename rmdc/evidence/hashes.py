@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 
 def arrays_sha256(arrays: Mapping[str, ArrayLike]) -> str:
-    """Covers each array's name, type, shape and little-endian bytes, in the order of the names."""
+    """Hashes each array's name, type, shape and little-endian bytes, in the names' order."""
     digest = hashlib.sha256()
     for name in sorted(arrays):
         array = np.asarray(arrays[name])
@@ -21,7 +21,7 @@ def arrays_sha256(arrays: Mapping[str, ArrayLike]) -> str:
 
 
 def json_sha256(value: Any) -> str:
-    """Ignores layout and the order of keys."""
+    """Hashes a JSON value, whatever its layout and the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

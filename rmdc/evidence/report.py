@@ -39,7 +39,7 @@ def build(
     parameters: int,
     evaluations: Mapping[str, Evaluation],
 ) -> Report:
-    """`document` holds the config and the version of its defaults."""
+    """Returns a report. `document` holds the config and the version of its defaults."""
     hashes = {name: dict(result.hashes) for name, result in evaluations.items() if result.hashes}
     return {
         "format_version": FORMAT_VERSION,

@@ -14,6 +14,8 @@ _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 class Estimate(NamedTuple):
+    """A figure, the number of examples behind it, and the ends of its 95% interval."""
+
     value: float
     n: int
     low: float
@@ -24,7 +26,7 @@ Estimates = dict[str, Estimate]  # By the name of the metric.
 
 
 def share(outcomes: Bool[np.ndarray, " n"]) -> Estimate:
-    """The share of independent trials that succeeded, with Wilson's interval.
+    """Returns the share of independent trials that succeeded, with Wilson's interval.
 
     >>> round(share(np.ones(1000, bool)).low, 4)
     0.9962
@@ -37,7 +39,7 @@ def share(outcomes: Bool[np.ndarray, " n"]) -> Estimate:
 def clustered_share(
     successes: Integer[np.ndarray, " cluster"], trials: Integer[np.ndarray, " cluster"]
 ) -> Estimate:
-    """A share of trials that fail together, as the cells of one board do.
+    """Returns a share of trials that fail together, as the cells of one board do.
 
     Wilson's interval is taken at the effective sample size that the spread between clusters
     implies. With no spread to go by, a cluster counts as one trial.
@@ -57,7 +59,7 @@ def clustered_share(
 
 
 def mean(values: Real[np.ndarray, " n"]) -> Estimate:
-    """The mean, with Student's interval. Values that do not vary give an interval of no width."""
+    """Returns the mean with Student's interval, which has no width if the values do not vary."""
     value, n = float(values.mean()), len(values)
     if n == 1:
         return Estimate(value, n, value, value)
@@ -71,5 +73,5 @@ def exact(value: float, n: int = 1) -> Estimate:
 
 
 def of_outcomes(outcomes: Mapping[str, np.ndarray]) -> Estimates:
-    """A share for each right-or-wrong outcome, and a mean for each of the others."""
+    """Returns a share for each right-or-wrong outcome, and a mean for each of the others."""
     return {name: (share if each.dtype == bool else mean)(each) for name, each in outcomes.items()}

@@ -28,7 +28,10 @@ _ORBAX_ITEM = "default"  # The name that Orbax's CheckpointManager looks for.
 def save(
     workdir: Workdir, step: int, state: TrainState, files: Mapping[str, bytes], kept: int
 ) -> None:
-    """`files` are the weights, and whatever the task keeps beside them."""
+    """Writes a step's checkpoint, and removes all but the newest `kept`.
+
+    `files` are the weights, and whatever the task keeps beside them.
+    """
     scratch = _cleared_scratch(workdir)
     try:
         scratch.mkdir(parents=True)
@@ -58,7 +61,7 @@ def save(
 
 
 def newest_intact(workdir: Workdir) -> int:
-    """The step to resume from, or 0. All are checked, since the run's seal will vouch for all."""
+    """Returns the step to resume from, or 0. All are checked, as the run's seal covers all."""
     _cleared_scratch(workdir)
     steps = workdir.saved_steps()
     faults = {step: checksums.faults(workdir.checkpoint(step)) for step in steps}
@@ -71,7 +74,7 @@ def newest_intact(workdir: Workdir) -> int:
 
 
 def restore(folder: Path, like: TrainState) -> TrainState:
-    """`like` and the result are NumPy arrays."""
+    """Reads a checkpoint's state as NumPy arrays, with the shapes and types of those in `like`."""
     expected = _stored(like)
     try:
         with _checkpointer() as orbax:

@@ -21,7 +21,7 @@ _messages = itertools.count()
 
 
 def connect(coordinator: str, processes: int | None, process: int | None) -> None:
-    """Call before JAX computes anything. "auto" leaves it to JAX to recognise the cluster."""
+    """Joins a run's processes, before JAX computes anything. With "auto", JAX finds them."""
     if coordinator == "auto":
         jax.distributed.initialize(shutdown_timeout_seconds=_EXIT_SECONDS)
         return
@@ -37,6 +37,7 @@ def connect(coordinator: str, processes: int | None, process: int | None) -> Non
 
 
 def is_primary() -> bool:
+    """Returns whether this is the first process."""
     return jax.process_index() == 0
 
 
@@ -61,7 +62,7 @@ def on_primary(action: Callable[..., Any], *args: Any) -> Any:
 
 
 def broadcast(arrays: PyTree) -> PyTree:
-    """The first process's NumPy arrays. The others pass any of the same shapes."""
+    """Returns the first process's NumPy arrays. The others pass any of the same shapes."""
     if jax.process_count() == 1:
         return arrays
     received = multihost_utils.broadcast_one_to_all(arrays, is_primary())
@@ -69,6 +70,7 @@ def broadcast(arrays: PyTree) -> PyTree:
 
 
 def require_same(what: str, value: Any) -> None:
+    """Refuses a JSON value that differs between the processes. The error calls it `what`."""
     if jax.process_count() > 1:
         digest = np.frombuffer(bytes.fromhex(json_sha256(value)), np.uint8)
         differs = (multihost_utils.process_allgather(digest) != digest).any(-1)

@@ -38,6 +38,7 @@ class Log:
         return seconds
 
     def append(self, record: Record) -> None:
+        """Adds a record to both files."""
         line = (json.dumps(record) + "\n").encode()
         event = _framed(_event(record, time.time()))
         for path, content in ((self._workdir.metrics, line), (self._events, event)):

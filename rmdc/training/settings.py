@@ -57,7 +57,7 @@ def declared_for(task: Any) -> type[RunSettings]:
 
 
 def read_by(task: Any) -> type[RunSettings]:
-    """Is `declared_for`, but gives a task with no settings those of a task that its code names.
+    """Returns the settings that a task declares, or else those of a task that its code names.
 
     Such a wrapper may read further fields, so a config cannot be checked against these.
     """

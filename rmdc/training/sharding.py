@@ -12,11 +12,12 @@ from rmdc.errors import InputError
 
 
 def replicated() -> NamedSharding:
+    """Returns the sharding that gives every device a whole copy."""
     return NamedSharding(_mesh(), PartitionSpec())
 
 
 def split(tree: PyTree) -> PyTree:
-    """A sharding for each array of `tree`, along its first axis if it has one."""
+    """Returns a sharding for each array of `tree`, along its first axis if it has one."""
     for leaf in jax.tree.leaves(tree):
         if np.ndim(leaf):
             _require_divisible(len(leaf))
@@ -24,7 +25,7 @@ def split(tree: PyTree) -> PyTree:
 
 
 def own_rows(batch_size: int) -> range:
-    """The rows of a batch that this process's devices hold."""
+    """Returns the rows of a batch that this process's devices hold."""
     _require_divisible(batch_size)
     first = [device.process_index for device in _mesh().devices].index(jax.process_index())
     each = batch_size // jax.device_count()
@@ -32,13 +33,14 @@ def own_rows(batch_size: int) -> range:
 
 
 def from_own_rows(rows: PyTree) -> PyTree:
-    """The whole batch, of which each process made only its `own_rows`."""
+    """Returns the whole batch, of which each process made only its `own_rows`."""
     if jax.process_count() == 1:
         return rows
     return jax.tree.map(lambda leaf: jax.make_array_from_process_local_data(_by_row(), leaf), rows)
 
 
 def placed(tree: PyTree, shardings: PyTree) -> PyTree:
+    """Puts arrays on the devices. Every process must pass the same ones."""
     if jax.process_count() == 1:
         return jax.device_put(tree, shardings)
 
@@ -53,7 +55,7 @@ def placed(tree: PyTree, shardings: PyTree) -> PyTree:
 
 
 def gathered(tree: PyTree) -> PyTree:
-    """Whole NumPy arrays, with a random key as its bits. Every process must call this."""
+    """Returns whole NumPy arrays, with a random key as its bits. Every process must call it."""
 
     def gather(leaf: jax.Array) -> np.ndarray:
         leaf = jax.random.key_data(leaf) if is_key(leaf) else leaf
@@ -65,6 +67,7 @@ def gathered(tree: PyTree) -> PyTree:
 
 
 def is_key(leaf: object) -> bool:
+    """Returns whether a leaf is a typed random key."""
     return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 

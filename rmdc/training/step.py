@@ -25,13 +25,15 @@ class TrainState(NamedTuple):
 
 
 class Stepper(NamedTuple):
+    """A task's compiled update, with the state that it starts from."""
+
     initial: TrainState  # As NumPy arrays, so that a fresh start is just like a resumed one.
     place: Callable[[TrainState], TrainState]
     update: Callable[[TrainState, PyTree, int], tuple[TrainState, Metrics]]  # (state, batch, step)
 
 
 def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch: PyTree) -> Stepper:
-    """`batch` shows the shapes of every batch."""
+    """Initialises a task, and returns its update. `batch` shows the shapes of every batch."""
     root_key = jax.random.key(seed)
     params, carry = task.init(root_key)
     require_storable(params)

@@ -68,7 +68,7 @@ def continued(sweep: Sweep, root: Path) -> Sweep:
 
 
 def folder(root: Path, arm: str, seed: int) -> Path:
-    """The work directory of one run of a sweep."""
+    """Returns the work directory of one run of a sweep."""
     return root / arm / f"seed-{seed}"
 
 

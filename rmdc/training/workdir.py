@@ -19,6 +19,8 @@ _LOCK_SECONDS = 1  # Enough to outwait `is_in_use`, which takes the lock for a m
 
 @dataclasses.dataclass(frozen=True)
 class Workdir:
+    """The paths in a run's folder. `rmdc.evidence.runs.Run` reads a finished one."""
+
     root: Path
 
     @property
@@ -69,17 +71,19 @@ class Workdir:
         return Workdir(self.root / "earlier" / str(steps))
 
     def saved_steps(self) -> list[int]:
+        """Returns the steps that have a checkpoint, in rising order."""
         names = (path.name for path in self.checkpoints.glob("[1-9]*"))
         return sorted(int(name) for name in names if name.isdecimal())
 
     def has_results(self) -> bool:
-        """A run that was refused, or stopped before its first record, left nothing to protect."""
+        """Returns whether there is anything to protect: a record, a checkpoint or a result."""
         files = (self.metrics, self.weights, self.outcomes, self.report, self.seal)
         return any(path.exists() and path.stat().st_size for path in files) or any(
             self.checkpoints.glob("[!.]*")
         )
 
     def is_in_use(self) -> bool:
+        """Returns whether a process holds the folder's lock."""
         if not self.lock.exists():
             return False
         try:
@@ -89,7 +93,7 @@ class Workdir:
             return True
 
     def about(self) -> dict[str, Any]:
-        """The content of config.json."""
+        """Returns the content of config.json."""
         about = documents.read_versioned(self.config, FORMAT_VERSION)
         if not isinstance(about.get("config"), dict) or "started" not in about:
             raise InputError(f"{self.config} is not the config.json of a run")
@@ -97,6 +101,7 @@ class Workdir:
 
 
 def at(path: str | Path) -> Workdir:
+    """Returns the work directory at a user's path, which need not exist yet."""
     if not isinstance(path, str | os.PathLike) or path == "":
         raise InputError(f"a work directory is a path, got {path!r:.80}")
     if "://" in str(path):
@@ -106,6 +111,7 @@ def at(path: str | Path) -> Workdir:
 
 @contextlib.contextmanager
 def locked(workdir: Workdir) -> Iterator[None]:
+    """Makes the folder, and keeps other runs out of it within the block."""
     protection.require_unsealed(workdir.root.parent)
     workdir.root.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(workdir.lock, timeout=_LOCK_SECONDS)
@@ -120,7 +126,7 @@ def locked(workdir: Workdir) -> Iterator[None]:
 
 
 def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
-    """The folder must be unused, or hold the same config with no more steps than this one."""
+    """Refuses a used folder, unless its config is this one or has only fewer steps."""
     if not workdir.config.exists():
         if workdir.has_results():
             raise InputError(f"{workdir.root} has results but no config.json; use another folder")
@@ -145,7 +151,7 @@ def begun(workdir: Workdir) -> dict[str, Any] | None:
 
 
 def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
-    """Whether it holds this very run, sealed. A broken seal is an error, even for more steps."""
+    """Returns whether this very run is there, sealed. A broken seal is always an error."""
     if not workdir.seal.exists():
         return False
     if faults := checksums.faults(workdir.root):
@@ -156,7 +162,7 @@ def is_finished(workdir: Workdir, config: Mapping[str, Any]) -> bool:
 def described(
     workdir: Workdir, document: Mapping[str, Any], data: Mapping[str, Any], saved: int
 ) -> dict[str, Any]:
-    """The config.json for a start from the checkpoint of step `saved`, which has the last word."""
+    """Returns the config.json for a start after step `saved`, whose checkpoint must agree."""
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
     fresh = {"format_version": FORMAT_VERSION, "started": now, **document, "data": data}
     config = document["config"]
@@ -179,7 +185,7 @@ def described(
 
 
 def require_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """A run's copies of its task's files must be the very ones that the task gives now."""
+    """Refuses a run whose copies of its task's files are not those that the task gives now."""
     for name, content in files.items():
         if not (folder / name).is_file():
             raise InputError(f"{folder / name} is missing, and the run's weights depend on it")
@@ -188,6 +194,7 @@ def require_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Writes each file whole or not at all."""
     for name, content in files.items():
         documents.write_atomically(folder / name, content)
 

@@ -50,7 +50,7 @@ def solve_with(
     consumer: Consumer = Consumer(),  # It is frozen.
     problem: Problem = SUDOKU,
 ) -> Searched:
-    """Depth-first search, with all puzzles' boards in one call of `source` a round.
+    """Searches depth first, with all the puzzles' boards in one call of `source` a round.
 
     After a call it fills every cell that has one candidate, and calls again. At that fixpoint it
     guesses in the first cell with the fewest, the likeliest value first. `budget` is the most
