@@ -117,14 +117,13 @@ def family(name: str) -> Family:
 def square_family(name: str, problem: Problem) -> Family:
     """Returns the family of a problem whose solutions are Latin squares, such as any jigsaw."""
     is_large = problem.values >= _SMALLEST_SIDE_FOR_RECTANGLES
+    splits_puzzles = problem.values in _SPLIT_BY_PUZZLE
     return Family(
         name,
         problem,
         fingerprint=splits.rectangle_fingerprint if is_large else splits.partition_fingerprint,
         budget=None if problem.values <= 9 else REMOVAL_BUDGET,
-        puzzle_fingerprint=splits.puzzle_fingerprint
-        if problem.values in _SPLIT_BY_PUZZLE
-        else None,
+        puzzle_fingerprint=splits.puzzle_fingerprint if splits_puzzles else None,
     )
 
 

@@ -196,9 +196,8 @@ class MaskedDiffusion:
         masked, whole, budgets, is_scored, ratios = corrupted
         logits = self.logits(params, masked, budgets, inputs, dropout_key)
         number = np.arange(1, len(logits) + 1)
-        weights = {"ramp": number, "even": number > 0, "last": number == number[-1]}[
-            self.supervision
-        ]
+        by_name = {"ramp": number, "even": number > 0, "last": number == number[-1]}
+        weights = by_name[self.supervision]
         losses = self.objective.losses(logits, whole, is_scored, ratios)
         is_whole = ((whole >= 1) & (whole <= logits.shape[-1])).all(-1)
         return Scores(

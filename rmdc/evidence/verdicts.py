@@ -60,9 +60,8 @@ def _standing(ledger: Ledger, registration: Entry, sweep: Mapping[str, Arm] | No
             if each and not _follows(condition, each, finding["value"])
         ]
         notes += _what_was_checked(terms, agrees=not changes)
-        if gates.method(verdict) != intervals.METHOD and any(
-            c.across == "seeds" for c in conditions
-        ):
+        is_over_seeds = any(condition.across == "seeds" for condition in conditions)
+        if is_over_seeds and gates.method(verdict) != intervals.METHOD:
             header.append("today's interval")
             notes.append(
                 f"Today's interval is by {intervals.METHOD}, from {published.TABLE}. "

@@ -69,9 +69,8 @@ def definitions(path: Path) -> Mapping[str, Any]:
 
 def of_document(document: Mapping[str, Any]) -> ConfigDict:
     """Returns the config in a run's config.json or report, with the defaults that the run had."""
-    return with_version(
-        ConfigDict(_with_tuples(document["config"])), document.get(VERSION_FIELD, 1)
-    )
+    config = ConfigDict(_with_tuples(document["config"]))
+    return with_version(config, document.get(VERSION_FIELD, 1))
 
 
 def as_document(config: ConfigDict) -> dict[str, Any]:

@@ -78,9 +78,8 @@ class Workdir:
     def has_results(self) -> bool:
         """Returns whether there is anything to protect: a record, a checkpoint or a result."""
         files = (self.metrics, self.weights, self.outcomes, self.report, self.seal)
-        return any(path.exists() and path.stat().st_size for path in files) or any(
-            self.checkpoints.glob("[!.]*")
-        )
+        has_files = any(path.exists() and path.stat().st_size for path in files)
+        return has_files or any(self.checkpoints.glob("[!.]*"))
 
     def is_in_use(self) -> bool:
         """Returns whether a process holds the folder's lock."""

@@ -65,7 +65,7 @@ BUGS = [
     ),
     case(
         "pass_decoders",
-        passes.Decoder,
+        passes.PassDecoder,
         "decode",
         before(lambda self, params, puzzles, rule: (self, params, 0 * puzzles, rule)),
         "changed a clue",

@@ -22,7 +22,7 @@ from rmdc.studies.graph_generation.model import (
     sampling,
     stream,
 )
-from rmdc.studies.graph_generation.settings import Decoder, FamilySettings
+from rmdc.studies.graph_generation.settings import FamilySettings, SamplerSettings
 from rmdc.training.task import Params, Task, configured
 
 Tokens = Integer[np.ndarray, "row position"]
@@ -79,7 +79,7 @@ def build(config: FamilySettings) -> Task:
         progress = objectives.progress_at(step, config.steps, size)
         return families.prompts(labels), families.drawn(random, labels), labels, progress
 
-    def draw(params: Params, split: str, label: int, decoder: Decoder, size: int) -> tuple:
+    def draw(params: Params, split: str, label: int, decoder: SamplerSettings, size: int) -> tuple:
         key, labels = jax.random.fold_in(stream(config, split), label), np.full(size, label)
         how = sampling(model, decoder, length)
         drawn = model.sample(params, key, families.prompts(labels), inputs=inputs(labels), **how)

@@ -9,7 +9,7 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from rmdc.data_gen import HELD_OUT
 from rmdc.diffusion import rules
 from rmdc.diffusion.masked import CutOff, Inputs, MaskedDiffusion, takes
-from rmdc.studies.graph_generation.settings import Decoder, GraphSettings
+from rmdc.studies.graph_generation.settings import GraphSettings, SamplerSettings
 from rmdc.training.task import Params
 
 
@@ -38,7 +38,7 @@ def loss(
     return mean, (carry, {})
 
 
-def sampling(model: MaskedDiffusion, decoder: Decoder, length: int) -> dict[str, Any]:
+def sampling(model: MaskedDiffusion, decoder: SamplerSettings, length: int) -> dict[str, Any]:
     """Returns the keyword arguments of `model.sample` for a decoder, on rows of this length."""
     rule = decoder.made()
     return {
@@ -53,10 +53,10 @@ def stream(config: GraphSettings, split: str) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(config.data.seed), HELD_OUT.index(split))
 
 
-def curve_decoders(config: GraphSettings) -> Iterator[tuple[str, Decoder]]:
+def curve_decoders(config: GraphSettings) -> Iterator[tuple[str, SamplerSettings]]:
     """Yields each point's name and decoder, which draws with no cut-off."""
     for passes in config.eval.passes:
-        yield f"at_{passes}", Decoder(rule="fixed_k", setting=passes, min_probability=0)
+        yield f"at_{passes}", SamplerSettings(rule="fixed_k", setting=passes, min_probability=0)
     for nats in config.eval.entropy_budgets:
         name = f"under_{nats:g}_nats".replace(".", "p")
-        yield name, Decoder(rule="entropy_budget", setting=nats, min_probability=0)
+        yield name, SamplerSettings(rule="entropy_budget", setting=nats, min_probability=0)

@@ -17,7 +17,7 @@ from rmdc.evidence.hashes import arrays_sha256, json_sha256
 from rmdc.evidence.report import Evaluation
 from rmdc.studies.graph_generation import chemistry
 from rmdc.studies.graph_generation.model import curve_decoders, loss, model_of, sampling, stream
-from rmdc.studies.graph_generation.settings import Decoder, MoleculeSettings
+from rmdc.studies.graph_generation.settings import MoleculeSettings, SamplerSettings
 from rmdc.training.task import Evaluator, Params, Task, configured
 
 Tokens = Integer[np.ndarray, "molecule position"]
@@ -86,7 +86,9 @@ def build(config: MoleculeSettings) -> Task:
         labels = np.zeros(batch_size, np.int32)
         return 0 * rows, rows, labels, objectives.progress_at(step, config.steps, batch_size)
 
-    def draw(params: Params, split: str, decoder: Decoder, size: int, is_counted: bool) -> tuple:
+    def draw(
+        params: Params, split: str, decoder: SamplerSettings, size: int, is_counted: bool
+    ) -> tuple:
         key, last_key = jax.random.split(stream(config, split))
         prompts = vocabulary.prompts(np.full(size, encoding.slots))
         own = dataclasses.replace(model, allowed=vocabulary.allowed(is_counted))
@@ -95,7 +97,7 @@ def build(config: MoleculeSettings) -> Task:
             atoms = np.count_nonzero(examples[:, : encoding.slots], -1)
             prompts, last = vocabulary.prompts(atoms), (np.arange(size), atoms - 1)
             # Empty slots only bound the count. Drawing the last atom first tells the rest.
-            one_pass = sampling(own, Decoder(setting=1, min_probability=0), encoding.length)
+            one_pass = sampling(own, SamplerSettings(setting=1, min_probability=0), encoding.length)
             prompts[last] = own.sample(params, last_key, prompts, **one_pass).tokens[last]
         tokens, passes = own.sample(params, key, prompts, **sampling(own, decoder, encoding.length))
         samples = chemistry.Samples.of(

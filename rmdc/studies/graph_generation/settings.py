@@ -32,7 +32,7 @@ class _Train(TrainSettings):
     batch_size: int = 128
 
 
-class Decoder(DecoderSettings):
+class SamplerSettings(DecoderSettings):
     """The `decoder` section."""
 
     min_probability: float = setting(
@@ -79,7 +79,7 @@ class GraphSettings(RunSettings):
     data: _Data
     model: _Model
     train: _Train
-    decoder: Decoder
+    decoder: SamplerSettings
     eval: _Eval
 
 
@@ -133,7 +133,7 @@ class _MoleculeModel(_Model):
     layers: int = 3
 
 
-class _MoleculeDecoder(Decoder):
+class _MoleculeDecoder(SamplerSettings):
     min_probability: float = 0.2
     ramp: float = 4.0
     setting: float = 45.0

@@ -13,7 +13,7 @@ from rmdc.diffusion.masked import CutOff, Inputs, MaskedDiffusion, Tokens
 from rmdc.evidence import statistics
 from rmdc.evidence.statistics import Estimate
 from rmdc.studies.graph_generation.model import sampling
-from rmdc.studies.graph_generation.settings import Decoder
+from rmdc.studies.graph_generation.settings import SamplerSettings
 from rmdc.training.task import Params
 
 
@@ -45,7 +45,7 @@ def chances(
     params: Params,
     prompts: Tokens,
     graphs: Tokens,
-    decoder: Decoder,
+    decoder: SamplerSettings,
     inputs: Inputs = None,
 ) -> Float[np.ndarray, " row"]:
     """The exact chance that decoding a bit at a time, most confident first, gives each graph.

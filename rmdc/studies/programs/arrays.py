@@ -77,9 +77,8 @@ class Tree(NamedTuple):
             else (edge.source, edge.target, edge.kind)
             for edge in graph.edges
         )
-        if [child for child, parent, _ in links if parent < child] != [*range(1, len(graph))] or (
-            len(links) >= len(graph)
-        ):
+        children = [child for child, parent, _ in links if parent < child]
+        if children != [*range(1, len(graph))] or len(links) >= len(graph):
             raise InputError(f"{graph.file}, line {graph.line}: not a tree in preorder")
         _, parents, kinds = zip((0, 0, NONE), *links, strict=True)
         return cls(graph.motifs, parents, kinds)

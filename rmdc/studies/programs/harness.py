@@ -123,10 +123,8 @@ class Harness:
         seeded = np.zeros(self._batch["motifs"].shape, bool)
         for row, nodes in enumerate(self._nodes):
             count = min(round(self.settings.eval.seeded * (nodes - 1)), nodes - 2)
-            order = np.random.default_rng([self.settings.eval.seed, _SEEDED, row]).permutation(
-                nodes - 1
-            )
-            seeded[row, 1 + order[:count]] = True
+            rng = np.random.default_rng([self.settings.eval.seed, _SEEDED, row])
+            seeded[row, 1 + rng.permutation(nodes - 1)[:count]] = True
         return seeded
 
     def _unseeded_f1(self, edges: np.ndarray) -> scoring.Scores:

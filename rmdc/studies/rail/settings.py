@@ -2,6 +2,7 @@
 
 from rmdc.data_gen import SPLITS
 from rmdc.errors import InputError
+from rmdc.nets.settings import require_heads
 from rmdc.settings import Settings, setting
 from rmdc.training.settings import RunSettings
 
@@ -71,8 +72,7 @@ class RailSettings(RunSettings):
     eval: EvalSettings
 
     def __post_init__(self) -> None:
-        if self.model.width % self.model.heads:
-            raise InputError(f"model.heads must divide model.width, which is {self.model.width}")
+        require_heads(self.model.heads, self.model.width)
         if self.model.selector == "none" and self.selector_loss != "plain":
             raise InputError(f"selector_loss={self.selector_loss} needs a model.selector")
         if self.eval.size > self.data.held_out_size:

@@ -31,7 +31,7 @@ def pass_decoders() -> Iterator[str]:
     )
     shapes, rng = jax.eval_shape(network.init, jax.random.key(0)), np.random.default_rng(0)
     params = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), shapes)
-    decoder = passes.Decoder(MaskedDiffusion(passes.Unrolled(network, 1)), network, 1)
+    decoder = passes.PassDecoder(MaskedDiffusion(passes.Unrolled(network, 1)), network, 1)
     puzzles = cases.puzzles(_SIDE, 8)
     for rule in RULE.built_in:
         boards = np.asarray(decoder.decode(params, puzzles, rules.parse(rule)).tokens)

@@ -12,7 +12,7 @@ from rmdc.diffusion.masked import MaskedDiffusion
 from rmdc.errors import InputError
 from rmdc.studies.graph_generation import families, uniformity
 from rmdc.studies.graph_generation.model import sampling
-from rmdc.studies.graph_generation.settings import Decoder
+from rmdc.studies.graph_generation.settings import SamplerSettings
 from rmdc.training import config as configs
 from rmdc.training import run, task
 
@@ -32,7 +32,7 @@ class Oracle(nn.Module):
 def drawn(tilt, passes, min_probability=0, ramp=0):
     """Samples, and each member's exact chance."""
     model, params = MaskedDiffusion(Oracle()), {"tilt": np.float32(tilt)}
-    decoder = Decoder(setting=passes, min_probability=min_probability, ramp=ramp)
+    decoder = SamplerSettings(setting=passes, min_probability=min_probability, ramp=ramp)
     prompts = TREES.prompts(np.zeros(4000, int))
     tokens, _ = model.sample(params, jax.random.key(0), prompts, **sampling(model, decoder, 6))
     members = graph_families.members("tree4").astype(np.int32) + 1

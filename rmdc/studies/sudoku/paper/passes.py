@@ -42,7 +42,7 @@ class Unrolled:
         return self(variables["params"], boards, **inputs)
 
 
-class Decoder:
+class PassDecoder:
     """Decodes as `model.sample(greedy=True)` does, but spends nothing on finished boards."""
 
     def __init__(self, model: MaskedDiffusion, network: Network, recurrences: int) -> None:
@@ -112,10 +112,9 @@ def _commit(
     logits: Float[Array, "board cell value"],
     numbers: Int32[Array, " board"],
 ) -> tuple[Array, Float[Array, "board cell"]]:
+    keys = jax.vmap(jax.random.fold_in)(jax.vmap(jax.random.key)(rows), numbers)
     return jax.vmap(functools.partial(rules.commit, rule))(
-        jax.vmap(lambda row, number: jax.random.fold_in(jax.random.key(row), number))(
-            rows, numbers
-        ),
+        keys,
         jax.nn.softmax(logits),
         (logits.argmax(-1) + 1).astype(boards.dtype),
         tokens=boards,

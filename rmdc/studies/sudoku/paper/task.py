@@ -19,7 +19,7 @@ from rmdc.evidence.report import Evaluation
 from rmdc.kernels import host
 from rmdc.studies.sudoku import data
 from rmdc.studies.sudoku.paper.networks import Network
-from rmdc.studies.sudoku.paper.passes import Decoder, Unrolled
+from rmdc.studies.sudoku.paper.passes import PassDecoder, Unrolled
 from rmdc.studies.sudoku.paper.settings import AblationSettings
 from rmdc.training.task import Metrics, Params, Task, configured
 
@@ -47,7 +47,7 @@ def build(config: AblationSettings) -> Task:
         caps_budget=config.decoder.cap_budget,
     )
     recurrences = config.decoder.recurrences or network.depth
-    decoder = Decoder(model, network, recurrences)
+    decoder = PassDecoder(model, network, recurrences)
 
     @jax.jit
     def corrupted(examples: PyTree, seed: Array, step: Array, progress: Array) -> Corrupted:

@@ -57,7 +57,7 @@ def test_the_autoregressive_model_cannot_see_ahead_and_decodes_a_cell_at_a_time(
     for cell in range(16):  # Later cells are still zeros here, but not in the decoder.
         likeliest = predict(np.concatenate([puzzles, boards], -1))[:, cell].argmax(-1) + 1
         boards[:, cell] = np.where(puzzles[:, cell] > 0, puzzles[:, cell], likeliest)
-    decoder = passes.Decoder(MaskedDiffusion(passes.Unrolled(network, 2)), network, 2)
+    decoder = passes.PassDecoder(MaskedDiffusion(passes.Unrolled(network, 2)), network, 2)
     decoded = decoder.decode(params, puzzles, rules.FixedK(1))
     np.testing.assert_array_equal(decoded.tokens, boards)
 
@@ -115,7 +115,7 @@ def test_the_decoder_is_the_greedy_sampler_and_the_budget_reaches_the_network(ex
     params, made = jax.jit(network.init)(KEY), rules.parse(rule)
     params["budgets"] *= 100
     model = MaskedDiffusion(passes.Unrolled(network, 2), objectives.AnyBudget(8))
-    decoded = passes.Decoder(model, network, 2).decode(params, examples.puzzles, made)
+    decoded = passes.PassDecoder(model, network, 2).decode(params, examples.puzzles, made)
     for budget in (rules.passes_of(made) or 8, 1):
         drawn = fill_in(KEY, model.denoiser(params, budget), examples.puzzles, made, greedy=True)
         assert np.array_equal(decoded.tokens, drawn.tokens) == (budget > 1)
