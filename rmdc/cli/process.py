@@ -40,6 +40,12 @@ def abandon_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def end_at_once(number: int) -> None:
+    """Exits on a signal without Python's shutdown, which crashes while XLA is still compiling."""
+    output.discard_partial_files()
+    os._exit(128 + number)
+
+
 def _terminate(number: int, _: Any) -> None:
     output.discard_partial_files()
     signal.signal(number, signal.SIG_DFL)
@@ -52,5 +58,4 @@ def _watch(signals: int) -> None:
         number = os.read(signals, 1)[0]
         if signal.getsignal(number) in (signal.default_int_handler, _terminate):
             time.sleep(_GRACE_SECONDS)
-            output.discard_partial_files()
-            os._exit(128 + number)
+            end_at_once(number)

@@ -124,3 +124,13 @@ def test_running_out_of_memory_is_a_message(error, monkeypatch, capsys):
 
     monkeypatch.setattr(solve, "run", run)
     assert main(SOLVE) == 2 and "out of memory" in capsys.readouterr().err
+
+
+def test_ctrl_c_skips_the_shutdown_that_a_running_compilation_would_crash():
+    script = (
+        "import atexit, sys; from rmdc.cli import main, solve; atexit.register(print, 'shutdown')\n"
+        "def run(*_): print('kept', end=''); raise KeyboardInterrupt\n"
+        "solve.run = run; sys.exit(main.main())"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "solve"], capture_output=True)
+    assert (done.returncode, done.stdout) == (130, b"kept")
