@@ -30,6 +30,13 @@ def require_unsealed(path: Path) -> None:
             raise InputError(f"{path} is inside the sealed run {folder}; write it elsewhere")
 
 
+def require_no_runs(folder: Path) -> None:
+    """Refuses a new run a folder with a ledger or other runs, which its seal would take in."""
+    inner = [run for run in runs.find(folder, may_be_empty=True) if _has_begun(run)]
+    if taken := [*inner, *folder.glob(ledger.FILE_NAME)]:
+        raise InputError(f"{folder} holds {taken[0]}; give the run a folder of its own")
+
+
 def _has_begun(folder: Path) -> bool:
     try:
         return {"config", "started"} <= set(json.loads((folder / runs.CONFIG).read_bytes()))

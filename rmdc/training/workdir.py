@@ -127,8 +127,10 @@ def locked(workdir: Workdir) -> Iterator[None]:
 def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
     """Refuses a used folder, unless its config is this one or has only fewer steps."""
     if not workdir.config.exists():
-        if workdir.has_results():
+        if workdir.has_results() or any(workdir.tensorboard.glob("*")):
             raise InputError(f"{workdir.root} has results but no config.json; use another folder")
+        if workdir.root.is_dir():
+            protection.require_no_runs(workdir.root)
         return
     stored = workdir.about()["config"]
     changed = fields.differences(stored, config)

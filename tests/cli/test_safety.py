@@ -79,6 +79,14 @@ def test_an_output_replaces_nothing_that_matters(folder, command, message, capsy
     assert contents(folder) == before and not checksums.faults(Path("run"))
 
 
+@pytest.mark.parametrize("held", ["run/config.json", "ledger.jsonl", "tensorboard/events.out.1"])
+def test_a_new_run_takes_no_folder_that_holds_other_results(folder, held):
+    Path("outer", held).parent.mkdir(parents=True)
+    shutil.copy("run/config.json", Path("outer", held))
+    assert main(tasks.flags("outer")) == 2
+    assert not Path("outer/config.json").exists()
+
+
 def test_an_earlier_output_is_replaced(folder):
     for _ in range(2):
         assert main([*SOLVE, "--output", "out.csv"]) == 0
