@@ -1,9 +1,11 @@
 """Finds the user's code that a config or a flag names. Importing this needs no JAX."""
 
+import collections
 import contextlib
 import functools
 import importlib
 import importlib.util
+import inspect
 import operator
 import re
 import sys
@@ -52,6 +54,60 @@ def loaded_files() -> list[str]:
     """Returns the file of every module that has been imported."""
     names = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
     return [name for name in names if isinstance(name, str)]
+
+
+def reached(start: Any) -> Iterator[Any]:
+    """Yields an object, and the objects and names that its code leads to, without running it.
+
+    It follows names through functions, classes, modules and tables. It does not enter rmdc, the
+    standard library, or any installed package but that of `start`.
+    """
+    home, seen = _package_of(getattr(start, "func", start)), {}
+    waiting: collections.deque[Any] = collections.deque([start])
+    while waiting:
+        if id(item := waiting.popleft()) in seen:
+            continue
+        seen[id(item)] = item
+        yield item
+        if isinstance(item, functools.partial):
+            waiting += [item.func, *item.args, *item.keywords.values()]
+        elif type(item) is dict:
+            waiting += filter(callable, item.values())
+        elif inspect.isfunction(item) or inspect.ismethod(item) or inspect.isclass(item):
+            waiting += _named_by(item) if _is_users(item, home) else []
+        elif _is_users(type(item), home):
+            waiting.append(type(item))
+
+
+def _named_by(item: Any) -> list[Any]:
+    if inspect.isclass(item):
+        members = (getattr(each, "__func__", each) for each in vars(item).values())
+        return [*item.__bases__, *filter(callable, members)]
+    codes, names = [item.__code__], []
+    for code in codes:
+        names += code.co_names
+        codes += filter(inspect.iscode, code.co_consts)
+    found = [*map(item.__globals__.get, names), *inspect.getclosurevars(item).nonlocals.values()]
+    for module in filter(inspect.ismodule, found):  # The list grows, as for rmdc.studies.x.build.
+        found += [
+            each for each in map(vars(module).get, names) if not any(each is x for x in found)
+        ]
+    names += [getattr(each, "__name__", "") for each in found if inspect.isclass(each)]
+    returned = item.__annotations__.get("return", "")
+    objects = [each for each in found if not isinstance(each, str)]
+    objects.append(getattr(item, "__self__", None))
+    return [*names, getattr(returned, "__name__", returned), *objects]
+
+
+def _package_of(item: Any) -> str:
+    return str(getattr(item, "__module__", "")).partition(".")[0]
+
+
+def _is_users(item: Any, home: str) -> bool:
+    if (package := _package_of(item)) == "rmdc" or package in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package == home or "site-packages" not in file
 
 
 def search_working_folder() -> None:

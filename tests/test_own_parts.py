@@ -110,6 +110,8 @@ def test_a_field_with_no_default_is_asked_for(rmdc, tmp_path):
 MARKERS = """
 from pathlib import Path
 
+from rmdc.training.task import Task
+
 def function(*args, **named):
     Path(__file__).with_name("called").touch()
 

@@ -4,6 +4,7 @@ import pytest
 
 from rmdc.errors import InputError
 from rmdc.settings import Kind, Settings, option, resolve, setting
+from rmdc.training.settings import builder_of, read_by
 
 
 @dataclasses.dataclass
@@ -84,3 +85,43 @@ def test_a_users_file_is_found_even_if_a_package_has_its_name(tmp_path, monkeypa
     (tmp_path / "rich.py").write_text("class Mine:\n    roll = 1\n")
     monkeypatch.chdir(tmp_path)
     assert resolve("rich:Mine", PART).roll == 1
+
+
+BUILDERS = """
+import functools
+import os
+
+import rmdc.studies.sudoku.task
+from rmdc.training.task import Task as Made
+from tests import toy
+
+class Experiment:
+    def task(self):
+        return Made()
+
+TABLE = {"toy": toy.build}
+
+def through_a_class(config): return Experiment().task()
+def through_a_table(config): return TABLE[config.kind](config)
+def through_modules(config): return rmdc.studies.sudoku.task.build(config)
+def annotated(config) -> "Task": return globals()[config.kind](config)
+def imported_late(config):
+    from rmdc.training.task import Task
+    return Task()
+partial = functools.partial(lambda size, config: toy.build(config), 3)
+
+def harmless(config): return os.getcwd()
+def two_arguments(config, size): return toy.build(config)
+"""
+
+
+def test_a_task_is_known_by_what_its_code_leads_to(tmp_path, monkeypatch):
+    (tmp_path / "builders.py").write_text(BUILDERS)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("through_a_class", "through_a_table", "annotated", "imported_late", "partial"):
+        assert callable(builder_of(f"builders:{name}"))
+    assert "decoder.name" in read_by("builders:through_modules").fields()
+    refused = "builders:harmless", "builders:two_arguments", "builders:os.system", "numpy:load"
+    for name in (*refused, "rmdc.cli.main:main", "rmdc.training.task:build"):
+        with pytest.raises(InputError, match="is not a task"):
+            builder_of(name)
