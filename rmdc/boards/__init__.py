@@ -8,3 +8,5 @@ import numpy as np
 # Importing jaxtyping for them would delay the start of `rmdc solve --solver=exact`.
 Board = Annotated[np.ndarray, "uint8[cell]"]
 Boards = Annotated[np.ndarray, "uint8[board, cell]"]
+
+MAX_BUDGET = 2**30  # Evaluations of the network for one puzzle.

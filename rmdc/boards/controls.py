@@ -1,22 +1,24 @@
 """What a learned solver has to beat, each under the same decoder or with none."""
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from rmdc.boards import Boards, decoding, singles
+from rmdc.boards import decoding, singles
 from rmdc.boards.marks import Board
 from rmdc.boards.settings import PassSettings
 from rmdc.kernels import ops
 from rmdc.kernels.problem import MAX_VALUES, Problem
 
 
-def hand_rule(puzzles: Boards, problem: Problem, decoder: PassSettings) -> decoding.Decoded:
-    """Decodes with naked and hidden singles in the network's place, on the same budget."""
-    decode = decoding.BatchDecoder(
-        singles.HandRule(problem.cells, problem.values), decoder, problem
-    )
-    return decode({}, puzzles, problem.groups, label="decoding by the hand rule")
+def hand_rule(problem: Problem, decoder: PassSettings) -> Callable[..., decoding.Decoded]:
+    """Returns a decoder of `(puzzles, budget=None)` that has singles in the network's place."""
+    rule = singles.HandRule(problem.cells, problem.values)
+    decode = decoding.BatchDecoder(rule, decoder, problem)
+    return functools.partial(decode, {}, groups=problem.groups, label="decoding by the hand rule")
 
 
 @jax.jit

@@ -47,7 +47,7 @@ def top_up(
 
 
 def solutions(
-    puzzle: Board, problem: Problem, rng: np.random.Generator, budget: int | None
+    puzzle: Board, problem: Problem, rng: "np.random.Generator", budget: int | None
 ) -> Iterator[tuple[Board, int]]:
     """Yields every solution once, in a random order, with the guesses that it took.
 

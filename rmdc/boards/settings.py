@@ -4,11 +4,10 @@ import numbers
 import pkgutil
 from typing import Any
 
+from rmdc.boards import MAX_BUDGET
 from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
 from rmdc.settings import Kind, Settings, setting
-
-MAX_BUDGET = 2**30
 
 
 def _has_methods(part: Any, *names: str) -> bool:

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rmdc.boards import sampling
-from rmdc.boards.settings import MAX_BUDGET
+from rmdc.boards import MAX_BUDGET, sampling
 from rmdc.data_gen import canonical, problems
 from rmdc.data_gen.reading import Batch
 from rmdc.errors import InputError

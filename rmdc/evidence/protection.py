@@ -6,7 +6,7 @@ from pathlib import Path
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, ledger, runs
 
-_OWN_NAMES = (*runs.REQUIRED, checksums.FILE_NAME, runs.CHECKPOINTS, "registry.json")
+_OWN_NAMES = (*runs.REQUIRED, checksums.FILE_NAME, runs.CHECKPOINTS)
 
 
 def require_outside(path: Path) -> None:
@@ -16,7 +16,9 @@ def require_outside(path: Path) -> None:
         raise InputError(f"{path} has the name of a ledger; write to another file")
     require_unsealed(path)
     for child in (target, *target.parents):
-        if child.name in _OWN_NAMES and _has_begun(child.parent):
+        # A task's own files, such as a registry, are known by their copies in the checkpoints.
+        copies = (folder / child.name for folder in child.parent.glob(f"{runs.CHECKPOINTS}/*"))
+        if _has_begun(child.parent) and (child.name in _OWN_NAMES or any(map(Path.exists, copies))):
             raise InputError(f"{path} belongs to the run in {child.parent}; write it elsewhere")
     if target.is_file() and _is_safetensors(target):
         raise InputError(f"{path} holds weights; write to another file, or remove it first")

@@ -10,6 +10,8 @@ from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU
 from tests.kernels import oracle
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def examples():
@@ -19,7 +21,7 @@ def examples():
 def test_without_guesses_the_hand_rule_solves_just_what_singles_do(examples):
     def spent(window):
         settings = DecoderSettings.read({"name": "one_pass", "budget": 96, "window": window})
-        return controls.hand_rule(examples.puzzles, SUDOKU, settings)
+        return controls.hand_rule(SUDOKU, settings)(examples.puzzles)
 
     fixpoints = [oracle.settle(SUDOKU, oracle.start(SUDOKU, board)) for board in examples.puzzles]
     is_settled = np.array([all(len(cell) == 1 for cell in sets) for sets in fixpoints])
@@ -34,6 +36,6 @@ def test_with_backtracking_it_solves_them_all_and_reports_progress(examples, mon
     monkeypatch.setattr(progress, "_LONGEST_SECONDS", 0)
     monkeypatch.setattr(logging.getLogger(progress.__name__), "info", lambda _, x: said.append(x))
     puzzles = np.tile(examples.puzzles, (8, 1))
-    decoded = controls.hand_rule(puzzles, SUDOKU, DecoderSettings.read({}))
+    decoded = controls.hand_rule(SUDOKU, DecoderSettings.read({}))(puzzles)
     np.testing.assert_array_equal(decoded.boards[:24], examples.solutions)
     assert said and all(" of 192, " in line and line.endswith(" left") for line in said)

@@ -121,7 +121,7 @@ def build(settings: StudentSettings) -> Task:
             metrics["mean_evaluations"] = statistics.mean(spent)
         outcomes = {}
         if has_control:
-            boards, _, spent = controls.hand_rule(examples.puzzles, source.known, settings.decoder)
+            boards, _, spent = controls.hand_rule(source.known, settings.decoder)(examples.puzzles)
             by_hand = host.check(boards, examples.puzzles, problem=problem)
             outcomes = {"hand_rule_board_accuracy": by_hand, "hand_rule_mean_evaluations": spent}
         metrics |= statistics.of_outcomes(outcomes)

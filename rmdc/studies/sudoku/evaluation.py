@@ -1,6 +1,7 @@
 """Scores a model on a set of puzzles. A board counts if it obeys the rules and the clues."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -41,7 +42,18 @@ class Evaluator:
         """Measures the model and its controls."""
         settings, model = self._config.eval, self._model.with_params(params)
         boards, problem = puzzles.boards, puzzles.problem
-        decoded = model.decode(boards, problem)
+        hand_rule, untrained = controls.hand_rule(problem, self._config.decoder), None
+        # On a small set, compiling the controls would take longer than all else, so it overlaps.
+        with ThreadPoolExecutor() as pool:
+            if settings.hand_rule:
+                pool.submit(hand_rule, boards[:1], budget=self._config.decoder.window)
+            if settings.untrained_size:
+                key = jax.random.key(self._config.seed)
+                # Optimising takes seconds. Only a long search could notice its other rounding.
+                options = {"xla_backend_optimization_level": 0} if settings.untrained_budget else {}
+                init = jax.jit(model.denoiser(problem).init, compiler_options=options)
+                untrained = pool.submit(init, key)
+            decoded = model.decode(boards, problem)
         outcomes = _outcomes(decoded, puzzles)
         solved = outcomes["board_accuracy"]
         metrics = {"board_accuracy": statistics.share(solved)}
@@ -54,11 +66,12 @@ class Evaluator:
         greedy = np.asarray(controls.greedy_solves(boards, problem))
         metrics["greedy_board_accuracy"] = statistics.share(greedy)
         if settings.hand_rule:
-            by_hand = _outcomes(controls.hand_rule(boards, problem, self._config.decoder), puzzles)
+            by_hand = _outcomes(hand_rule(boards), puzzles)
             metrics |= _named("hand_rule_", self._curves(by_hand))
             outcomes |= _named("hand_rule_", by_hand)
-        if settings.untrained_size:
-            metrics |= _named("untrained_", self._untrained(model, puzzles))
+        if untrained:
+            control = model.with_params(untrained.result())
+            metrics |= _named("untrained_", self._untrained(control, puzzles))
         if settings.guided_size:
             metrics |= _search_costs(model, puzzles.sample(settings.guided_size))
         failures = drawing.failures(boards, decoded.boards, solved, problem)
@@ -74,8 +87,7 @@ class Evaluator:
         budget = min(
             max(settings.untrained_budget or decoder.budget, decoder.window), decoder.budget
         )
-        params = model.denoiser(problem).init(jax.random.key(self._config.seed))
-        decoded = model.with_params(params).decode(
+        decoded = model.decode(
             sample.boards, sample.problem, budget, label="decoding by the untrained network"
         )
         metrics = self._curves(_outcomes(decoded, sample), budget)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
 from rmdc.boards import singles
+from rmdc.boards.backtracking import Backtracking
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
@@ -101,7 +102,12 @@ class PoolLoss:
         metrics |= {name: _mean(losses, is_live) for name, losses in taught.items()}
 
         doomed_for = jnp.where(is_doomed, pool.doomed_for + window, 0)
-        is_stale = (step.slots.spent >= settings.max_age) | (doomed_for >= settings.patience)
+        # Without a conflict head nothing takes a wrong guess back, so the board is of no more use.
+        is_stuck = self.denoiser.head_count < 2 and isinstance(
+            self.recurrence.decoder, Backtracking
+        )
+        patience = 1 if is_stuck else settings.patience
+        is_stale = (step.slots.spent >= settings.max_age) | (doomed_for >= patience)
         is_finished = pool.is_finished | step.solved | step.gives_up | is_stale
         examples = Examples(puzzles, solutions, own_groups)
         return Pool(step.slots, examples, doomed_for, is_finished), metrics

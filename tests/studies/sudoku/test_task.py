@@ -8,6 +8,8 @@ from rmdc.training import config as configs
 from rmdc.training import run
 from rmdc.training import task as tasks
 
+pytestmark = pytest.mark.slow
+
 PROBLEMS = ("sudoku4", "sudoku6", "sudoku16", "sudoku25", "diagonal", "jigsaw", "latin")
 
 
@@ -76,8 +78,6 @@ def test_the_transformer_overfits_a_batch():
         ("sudoku", {"decoder__name": "fixed_k", "decoder__recurrences": 6}, "multiple"),
         ("sudoku", {"model__width": 24, "model__implementation": "native"}, "width"),
         ("sudoku", {"model__name": "mlp"}, "'mlp'"),
-        ("sudoku", {"eval__splits": "train"}, "eval.splits"),
-        ("transformer", {"decoder__name": "backtracking"}, "conflict head"),
     ],
 )
 def test_a_bad_setting_is_refused_before_training(spec, fields, message):

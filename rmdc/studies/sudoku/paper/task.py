@@ -84,7 +84,7 @@ def build(config: AblationSettings) -> Task:
         fields = {"name": candidate.partition("=")[0], **vars(rules.parse(candidate))}
         fields |= {"recurrences": recurrences, "window": recurrences}
         settings = PassSettings.read(fields | {"budget": recurrences * problem.cells})
-        return solves(controls.hand_rule(puzzles, problem, settings).boards, puzzles)
+        return solves(controls.hand_rule(problem, settings)(puzzles).boards, puzzles)
 
     def validation(params: Params) -> Evaluation:
         outcomes = {"board_accuracy": validated(jax.device_put(params), candidates[0])}
