@@ -7,7 +7,7 @@ OUT ?= runs/gpu-check
 # The tests start many commands, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test install gpu-check
+.PHONY: demo test quick docs install gpu-check
 
 demo: $(INSTALLED)
 	$(BIN)/rmdc train --config=configs/sudoku.py --workdir=runs/demo
@@ -18,6 +18,13 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	JAX_PLATFORMS=cpu $(BIN)/pytest -q -n auto --dist worksteal
+
+quick: $(INSTALLED)
+	$(BIN)/ruff check .
+	JAX_PLATFORMS=cpu $(BIN)/pytest -q -n auto --dist worksteal -m "not slow" tests
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 install: $(INSTALLED)
 

@@ -56,6 +56,7 @@ def test_built_in_decoders_and_rules(name):
     contracts.check_decoder(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OBJECTIVE.built_in)
 def test_built_in_objectives(name):
     contracts.check_objective(name)
@@ -107,6 +108,7 @@ def doubling(self, state, given):
     return 2 * state + given, self.readout(given)[None]
 
 
+@pytest.mark.slow
 @faults(
     (faulty(nn.Module, embed=Net.embed, step=Net.step), "It lacks initial_state"),
     (stepping(lambda state, heads: (state, heads[0])), r"Return logits\[None\]"),
@@ -222,6 +224,7 @@ def evaluating(**changes):
 COUNTER = itertools.count()
 
 
+@pytest.mark.slow
 @faults(
     (("batch", lambda batch: batch | {"extra": next(COUNTER)}), "cannot resume"),
     (("init", lambda result: result[0]), "init must return"),

@@ -8,6 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[1] / "docs/guide/problems.md").read_text()
 EXAMPLE = PAGE.partition("## Your own problem")[2]
 BRIEFLY = ["steps=20", "data.train_size=20", "eval.size=8", "eval.splits=test", "decoder.budget=8"]

@@ -18,6 +18,8 @@ import pytest
 from rmdc.cli.main import main
 from rmdc.training import sweep, weights
 
+pytestmark = pytest.mark.slow
+
 ARCHIVE = Path(__file__).parent / "stored" / "version-1.tar.xz"
 RUNS = (
     *("sudoku", "transformer", "ablations", "search", "addition", "text"),

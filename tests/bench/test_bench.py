@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(library.load("verifier") is None, reason="not bu
 QUICK = ["bench", "--count=16", "--lines=50", "--repeats=1", "--seconds=0", "--skip=xla,pallas"]
 
 
+@pytest.mark.slow
 def test_bench_prints_tables_and_writes_a_document(tmp_path, capsys):
     file, output = tmp_path / "mixed.txt", tmp_path / "bench.json"
     file.write_bytes(peers.as_lines(cases.boards("sudoku")[10:]))  # None, one and many solutions.

@@ -48,6 +48,7 @@ def test_remasking_takes_back_a_doubtful_commit():
     assert committed(rules.FixedK(4), *arguments) == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_every_pass_keeps_the_clues_and_gains_a_cell(name):
     decoder, rng = decoders.InPasses(RULES[name], recurrences=2), np.random.default_rng(0)

@@ -7,6 +7,8 @@ from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU
 from tests.kernels import oracle
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def boards():

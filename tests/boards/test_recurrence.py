@@ -11,6 +11,8 @@ from rmdc.boards.marks import Beliefs, board_of, obeying
 from rmdc.boards.recurrence import Queue, Recurrence, unfinished
 from rmdc.boards.settings import BacktrackingSettings, GuessSettings
 
+pytestmark = pytest.mark.slow
+
 NO_GROUPS = np.zeros((1, 1), np.int32)
 
 

@@ -19,6 +19,8 @@ from rmdc.training import config as configs
 from rmdc.training import weights
 from tests.kernels import oracle
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model():

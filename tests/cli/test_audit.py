@@ -37,6 +37,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_sound_run_passes_and_is_left_as_it_was(run, audit):
     before = contents(run)
     assert audit(code=0) == f"ok     {run}: whole, consistent and replayed\n"

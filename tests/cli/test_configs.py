@@ -4,6 +4,8 @@ from rmdc.cli.main import main
 from rmdc.training import catalogue
 from rmdc.training import config as configs
 
+pytestmark = pytest.mark.slow
+
 SPECS = [
     spec
     for name, entry in catalogue.shipped().items()

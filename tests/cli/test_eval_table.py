@@ -47,6 +47,7 @@ def table(*flags):
     return list(csv.DictReader(Path("table.csv").read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_models_by_settings_by_files(measured):
     rows = table("--vary=eval.size=1,3")
     assert [(r["model"], r["eval.size"], r["data"], float(r["accuracy"])) for r in rows] == [
@@ -57,6 +58,7 @@ def test_models_by_settings_by_files(measured):
     ]
 
 
+@pytest.mark.slow
 def test_only_new_and_changed_cells_are_measured(measured):
     first = table("--vary=eval.size=1")
     assert (table("--vary=eval.size=1"), len(measured)) == (first, 4)

@@ -29,6 +29,7 @@ def test_the_csv_holds_the_examples_and_reads_back(run, tmp_path):
     np.testing.assert_array_equal([batch.boards, batch.solutions], expected[:2])
 
 
+@pytest.mark.slow
 def test_graphs_go_to_a_folder_and_read_back(run, tmp_path):
     run("colouring", "--count=3", f"--output={tmp_path / 'graphs'}")
     files = sorted((tmp_path / "graphs").iterdir())
@@ -39,12 +40,14 @@ def test_graphs_go_to_a_folder_and_read_back(run, tmp_path):
         assert oracle.check(problem, solution, solution)
 
 
+@pytest.mark.slow
 def test_own_regions(run):
     regions = "AAAB CABB CCDB CDDD"
     batch = read_all(run("jigsaw", f"--regions={regions}", "--count=8").out, jigsaw(regions))
     assert [oracle.solve(jigsaw(regions), board)[0] for board in batch.boards] == [1] * 8
 
 
+@pytest.mark.slow
 def test_a_problem_from_a_module_in_the_working_directory(run, tmp_path, monkeypatch):
     source = "all_different(12, 3, [(i, (i + 1) % 12) for i in range(12)])"
     (tmp_path / "ring.py").write_text(f"from rmdc.kernels import all_different\nRING = {source}")

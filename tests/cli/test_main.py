@@ -22,8 +22,6 @@ def imported_by(*args):
     [
         (["--help"], 0),
         (["--version"], 0),
-        *(([command, "--help"], 0) for command in COMMANDS),
-        *(([command, "--no_such_flag"], 2) for command in COMMANDS),
         (["solve", "short"], 2),
         (["solve", line(solved()), "--solver=exact"], 0),
     ],
@@ -33,6 +31,16 @@ def test_these_never_import_jax(args, code):
     returned, modules = imported_by("-m", "rmdc", *args)
     assert returned == code
     assert "absl.flags" in modules and "jax" not in modules
+
+
+def test_no_commands_help_or_usage_error_imports_jax():
+    program = f"""
+from rmdc.cli.main import main
+for command in {[*COMMANDS]}:
+    assert (main([command, "--help"]), main([command, "--no_such_flag"])) == (0, 2), command
+"""
+    returned, modules = imported_by("-c", program)
+    assert returned == 0 and "absl.flags" in modules and "jax" not in modules
 
 
 def test_importing_the_package_is_light():

@@ -122,6 +122,7 @@ def test_a_metric_that_is_logged_at_some_steps_gets_a_curve(tmp_path):
     assert curve.tolist() == [[step, step / 2000] for step in (250, 500, 750, 1000)]
 
 
+@pytest.mark.slow
 def test_the_suffix_picks_a_chart_and_its_format(written, tmp_path, capsys):
     command = ["report", str(written / "sweep")]
     for suffix in ("pdf", "svg", "png"):

@@ -48,6 +48,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in files}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -107,6 +108,7 @@ def test_a_closed_or_full_output_gives_no_traceback(folder, tail, code):
     assert done.returncode == code and b"Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_native_search_and_leaves_no_partial_file(folder, number):
     # No 12 colours fit a clique of 13, and each of the many proofs takes a million guesses.

@@ -123,6 +123,7 @@ def test_a_failed_first_answer_is_not_taken_for_a_title(score):
     assert (found["board_accuracy"], column("grade")) == ((1, 2), ["not_a_board", "correct"])
 
 
+@pytest.mark.slow
 def test_the_answer_key_is_never_graded_by_mistake(score):
     for attempt in (OTHER, f"It is {OTHER}", KEY[:9], "", "timeout", "0", CLOSED):
         text = f"puzzle,solution,mine\n{CLOSED},{KEY},{attempt}\n"

@@ -134,6 +134,7 @@ def test_errors_destroy_nothing(solve, puzzles, tmp_path):
     assert sorted(tmp_path.iterdir()) == [output, puzzles]
 
 
+@pytest.mark.slow
 def test_a_real_network_from_a_weights_file(solve, tmp_path):
     """Untrained, so exact search and the check must make up for it."""
     config = get_config().to_dict()

@@ -16,6 +16,8 @@ from rmdc.kernels import SUDOKU, all_different
 from tests.kernels import oracle
 from tests.kernels.cases import assert_same
 
+pytestmark = pytest.mark.slow
+
 # Two triangles that share an edge: one colouring, up to relabelling.
 KITE = all_different(4, 3, [(0, 1, 2), (1, 2, 3)])
 

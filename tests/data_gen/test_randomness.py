@@ -29,6 +29,7 @@ def one_in_five(seeds):
     return word, word % 5 == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lanes", [1, 7, 200])
 def test_rejection_takes_each_seeds_first_success_whatever_the_lanes(lanes):
     attempts = fold_in(seeds(50)[:, None], np.arange(100)).reshape(-1, 2)

@@ -10,6 +10,8 @@ from rmdc.data_gen.symmetries import augment
 from rmdc.kernels import SUDOKU, fill
 from tests.kernels import cases, oracle
 
+pytestmark = pytest.mark.slow
+
 
 def augmented(problem, count, *boards):
     keys = jax.random.split(jax.random.key(0), count)

@@ -39,6 +39,7 @@ def own_set(name, feature, values):
     tfds_sets.prepare(Own(file_format="array_record"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sudoku", "colouring"])
 def test_our_sets_are_the_generators_examples_in_order(name):
     family = families.family(name)

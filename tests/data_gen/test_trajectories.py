@@ -7,6 +7,8 @@ from rmdc.data_gen import families, generate, trajectories
 from rmdc.data_gen.randomness import fold_in
 from tests.kernels import oracle
 
+pytestmark = pytest.mark.slow
+
 FAMILY = families.family("sudoku6")
 PROBLEM, COUNT = FAMILY.problem, 48
 solve_in_order = jax.jit(trajectories.solve_in_order)

@@ -14,6 +14,8 @@ from rmdc.diffusion.masked import MaskedDiffusion
 from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 COUNT = 4000
 # A distribution over three tokens, each 1 or 2, in which they depend on each other.

@@ -61,6 +61,7 @@ def test_what_is_no_objective_is_refused(name):
         drawn(name)
 
 
+@pytest.mark.slow
 def test_a_loss_of_ones_own_sees_one_example_at_a_time():
     class Weighted(objectives.Mdlm):
         def loss(self, logits, tokens, is_masked, ratio):

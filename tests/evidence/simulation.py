@@ -1,8 +1,9 @@
 """Simulated sweeps with a known truth.
 
-`python -m tests.evidence.simulation` prints the table of docs/guide/experiments.md.
+`python -m tests.evidence.simulation` prints results/simulation.json.
 """
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -100,7 +101,15 @@ LIMITS = {
 }
 
 if __name__ == "__main__":
-    for name, world in (GAINS | NULLS | LIMITS).items():
-        threshold = 0 if name in GAINS else None
-        rates = (pass_rate(world, seeds, 10_000, threshold) for seeds in (3, 4, 5))
-        print(f"| {name} |", *(f"{rate:.1%} |" for rate in rates), flush=True)
+    rates = {
+        group: {
+            name: {seeds: pass_rate(world, seeds, 10_000, threshold) for seeds in (3, 4, 5)}
+            for name, world in worlds.items()
+        }
+        for group, worlds, threshold in (
+            ("gains", GAINS, 0),
+            ("nulls", NULLS, None),
+            ("limits", LIMITS, None),
+        )
+    }
+    print(json.dumps(rates, indent=2))

@@ -107,6 +107,7 @@ def test_without_a_fit_pool_the_test_is_paired(arms):
     assert difference([exact(each) for each in arms]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", simulation.NULLS)
 def test_a_false_claim_passes_at_most_at_the_stated_rate(name):
     trials, world = 1500, simulation.NULLS[name]

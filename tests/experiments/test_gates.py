@@ -7,6 +7,7 @@ from rmdc.training import config as configs
 GATED = [name for name, path in configs.shipped().items() if "def get_gates" in path.read_text()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GATED)
 def test_the_gates_of_every_shipped_config_and_variant_compare_matched_arms(name):
     assert gates.load(name)

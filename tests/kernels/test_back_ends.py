@@ -10,6 +10,8 @@ from rmdc.kernels import OUT_OF_BUDGET, library
 from tests.kernels import cases, oracle
 from tests.kernels.cases import PROBLEMS, assert_same
 
+pytestmark = pytest.mark.slow
+
 _PAIRS = [
     *((back_end, "sudoku") for back_end in ("native", "portable", "xla", "pallas")),
     *((back_end, "mixed") for back_end in ("native", "xla")),

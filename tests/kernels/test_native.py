@@ -67,6 +67,7 @@ def test_tuned_and_generic_generation_agree_even_on_improper_boards(budget):
     np.testing.assert_array_equal(minimise(), minimise(problem=GENERIC))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [SUDOKU, GENERIC], ids=["tuned", "generic"])
 def test_results_depend_on_neither_threads_nor_neighbours(problem, monkeypatch):
     def run(threads, rows):
@@ -131,6 +132,7 @@ def test_fill_finishes_on_larger_and_tighter_problems(problem):
     assert host.check(kernels.fill(cases.seeds(20), problem=problem), problem=problem).all()
 
 
+@pytest.mark.slow
 def test_fill_restarts_alike_on_both_back_ends(monkeypatch):
     seeds = cases.seeds(1242)[[780, 1241]]
     boards = kernels.fill(seeds, problem=DIAGONAL)

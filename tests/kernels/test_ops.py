@@ -38,6 +38,7 @@ def test_a_mapped_argument_broadcasts_against_one_with_more_axes():
     assert got.tolist() == [[oracle.check(SMALL, board, row) for row in clues] for board in full]
 
 
+@pytest.mark.slow
 @each_back_end
 def test_each_board_may_have_its_own_groups(implementation):
     rng = np.random.default_rng(0)
@@ -54,6 +55,7 @@ def test_each_board_may_have_its_own_groups(implementation):
     assert jax.jit(jax.vmap(count))(graphs).tolist() == expected
 
 
+@pytest.mark.slow
 @each_back_end
 def test_the_ends_of_the_range_of_values(implementation):
     options = {"problem": all_different(32, 32, [range(32)]), "implementation": implementation}

@@ -12,6 +12,7 @@ from rmdc.kernels.pallas import refill
 from tests.kernels import cases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", ["check", "legal_sets", "propagate", "solve"])
 @pytest.mark.parametrize(("platform", "call"), [("cuda", "mosaic_gpu"), ("tpu", "tpu_custom_call")])
 def test_it_lowers_to_a_real_kernel(op, platform, call):
@@ -20,6 +21,7 @@ def test_it_lowers_to_a_real_kernel(op, platform, call):
     assert call in traced.lower(lowering_platforms=(platform,)).as_text()
 
 
+@pytest.mark.slow
 def test_refilled_lanes_forget_their_last_puzzle(monkeypatch):
     """Two blocks of lanes, each refilled several times, mostly from deep inside a search."""
     monkeypatch.setattr(refill, "MAX_LANES", 130)

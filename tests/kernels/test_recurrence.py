@@ -40,6 +40,7 @@ def outputs_and_gradients(implementation, problem, width, reported=2):
     return jax.tree.leaves(jax.jit(jax.grad(loss, (0, 1), has_aux=True))(params, state))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "width"),
     [(SUDOKU, 16), (OWN_GRAPHS, 32), (sudoku(4), 64)],

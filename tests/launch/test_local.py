@@ -7,6 +7,8 @@ from rmdc.launch import jobs
 from rmdc.training import workdir
 from tests.launch.sweeps import AWKWARD, CHECKOUT, launch, written
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):

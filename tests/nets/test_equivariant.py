@@ -7,6 +7,8 @@ from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.kernels.problem import SUDOKU, all_different, sudoku
 from rmdc.nets import equivariant
 
+pytestmark = pytest.mark.slow
+
 RAGGED = all_different(5, 3, [(0, 1, 2), (2, 3), (0, 4), (1,)])
 
 

@@ -14,6 +14,7 @@ def test_rotation_is_a_product_with_complex_phases():
     np.testing.assert_allclose(found, np.hstack([expected.real, expected.imag]), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_rotary_positions_tell_order_but_not_place():
     """Attention that is confined to three neighbours gives the same result wherever they stand."""
     layer, rng = block.Block(2, 1, True), np.random.default_rng(0)
@@ -30,6 +31,7 @@ def test_rotary_positions_tell_order_but_not_place():
     assert abs(at(0, 1, 2) - at(1, 0, 2)).max() > 1e-2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("positions", ["learned", "relative", "rotary"])
 def test_every_kind_of_position_tells_the_order(positions):
     network = sequence.SequenceTransformer(3, 8, 1, 2, 1, positions)

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from rmdc.boards import denoisers
 from rmdc.boards.marks import marks_of
@@ -19,6 +20,7 @@ def test_full_size_has_one_layers_parameters():
     assert sum(x.size for x in jax.tree.leaves(shapes)) == attention + mlp + norms + tables
 
 
+@pytest.mark.slow
 def test_two_windows_are_one_long_one_and_bfloat16_stays_close():
     marks = marks_of(jnp.array([[1, 0, 0, 2] + [0] * 12], jnp.uint8), 4)
     exact, rounded = (transformer(4, dtype=d) for d in ("float32", "bfloat16"))

@@ -13,6 +13,8 @@ from rmdc.diffusion.settings import OBJECTIVE
 from rmdc.training import config as configs
 from rmdc.training import task as tasks
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 OWN = """
 import dataclasses

@@ -13,6 +13,8 @@ from rmdc.training import workdir
 from tests.training import tasks
 from tests.training.processes import Process
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("RMDC_TEST_KILLS", 5))
 # Nearly all of this run's time goes on writing and pruning checkpoints.
 BUSY = dict(steps=8 * KILLS, checkpoint_every=2, log_every=1)

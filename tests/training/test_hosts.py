@@ -11,6 +11,8 @@ from rmdc.training import weights, workdir
 from tests.training import tasks
 from tests.training.processes import Process, free_port
 
+pytestmark = pytest.mark.slow
+
 TOLERANCE = 1e-5  # Sums over devices round differently.
 FIELDS = dict(steps=30, log_every=1, checkpoint_every=15)
 

@@ -19,6 +19,8 @@ from rmdc.training import run as runs
 from rmdc.training.optimiser import OptimiserSettings
 from tests.training import tasks
 
+pytestmark = pytest.mark.slow
+
 
 def validated(config):
     task = tasks.steered(config)

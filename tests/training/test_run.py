@@ -144,6 +144,7 @@ def test_a_signal_saves_that_very_step(tmp_path, monkeypatch, request, name):
     assert signal.getsignal(signal.Signals[name]) == handler
 
 
+@pytest.mark.slow
 def test_any_carry_resumes_and_an_undefined_metric_is_null(tmp_path, monkeypatch):
     config = tasks.config("awkward", steps=6, checkpoint_every=3)
     whole = runs.run(config, tmp_path)

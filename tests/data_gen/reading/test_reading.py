@@ -252,6 +252,7 @@ def damaged(draw):
     return text + "\n"
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(damaged())
 def test_damage_never_crashes_and_the_fast_path_changes_nothing(text):

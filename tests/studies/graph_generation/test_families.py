@@ -16,6 +16,8 @@ from rmdc.studies.graph_generation.settings import SamplerSettings
 from rmdc.training import config as configs
 from rmdc.training import run, task
 
+pytestmark = pytest.mark.slow
+
 TREES = families.Families(["tree4"])
 
 

@@ -10,6 +10,8 @@ from rmdc.studies.graph_generation.molecules import Vocabulary
 from rmdc.training import config as configs
 from rmdc.training import run, task
 
+pytestmark = pytest.mark.slow
+
 ENCODING = Encoding()
 CHAINS = [a + b + c for a in "CNOF" for b in "CNO" for c in "CNOF"]
 

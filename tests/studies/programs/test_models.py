@@ -49,6 +49,7 @@ def test_the_edge_list_sees_only_earlier_edges():
     assert not np.allclose(first[4], second[4], atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("variant", "blocks"), [("paper", 12), ("paper_edge_list", 8)])
 def test_the_papers_sizes_have_the_right_shapes(variant, blocks):
     task, key = tasks.build(programs.get_config(variant)), jax.random.key(0)

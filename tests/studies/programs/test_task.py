@@ -96,6 +96,7 @@ def test_validation_scores_the_validation_graphs(monkeypatch):
     assert values(task.build(tiny()).validation({}))["exact_match"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "steps"), [("euler", 1), ("euler", 4), ("heun", 4)])
 def test_the_task_counts_the_samplers_evaluations(monkeypatch, method, steps):
     calls = []

@@ -97,6 +97,7 @@ def test_no_query_answer_target_or_oracle_program_changes_a_schedule(folder):
     assert (autonomous_schedule(episodes._replace(source=other.source)) != expected).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("variant", "selects"), [("control", False), ("balanced", True)])
 def test_the_other_architectures_trace(variant, selects):
     rectangles.generate.cache_clear()  # The episodes are then made during a trace.

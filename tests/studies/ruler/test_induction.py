@@ -7,6 +7,7 @@ from rmdc.studies.ruler import induction
 from tests.kernels import oracle
 
 
+@pytest.mark.slow
 def test_the_diagonals_are_induced_from_solved_boards_alone():
     family = families.family("diagonal")
     solutions = generate.generate(family, 0, "train", 200).solutions

@@ -13,6 +13,8 @@ from rmdc.studies.ruler.data import Labelled
 from rmdc.studies.ruler.network import Latent, Network, Transition
 from rmdc.studies.ruler.settings import ModelSettings, RulerSettings, TrainSettings
 
+pytestmark = pytest.mark.slow
+
 # One board: a filled cell, and a blank whose second value takes three rounds to rule out.
 BATCH = Labelled(np.uint8([[1, 0]]), np.array([[[True, False]] * 2]), np.int32([[[0, 0], [0, 3]]]))
 

@@ -94,6 +94,7 @@ def test_a_held_out_file_is_used_whole_and_checked_before_training(tmp_path, tra
         source(train_size=0, test_from=str(tmp_path / "absent.csv")).batch(1)
 
 
+@pytest.mark.slow
 def test_batches_made_afresh_are_fingerprinted_and_kept_from_a_test_file(tmp_path, monkeypatch):
     afresh = source(train_size=0, augment=True)
     boards = np.concatenate([afresh.batch(step).puzzles for step in (1, 2, 3, 4)])

@@ -46,6 +46,7 @@ def test_another_solution_replaces_one_that_a_guess_left_behind():
     assert teacher.agrees(marks, found).tolist() == [True, True, False]
 
 
+@pytest.mark.slow
 def test_merit_is_fitted_by_the_oracles_tree_sizes():
     puzzle = generate("sudoku", 0, "validation", 1, min_guesses=4).puzzles[0]
     sets, merit = oracle.settle(SUDOKU, oracle.start(SUDOKU, puzzle)), np.zeros((1, 81, 9), "f")

@@ -8,6 +8,8 @@ from rmdc.training import config as configs
 from rmdc.training import run
 from rmdc.training import task as tasks
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

@@ -19,6 +19,8 @@ from rmdc.training import config as configs
 from rmdc.training import run, sweep
 from rmdc.training import task as tasks
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 TINY = Network(sudoku(4), "transformer", 8, 2, 2, True, True, True, False)
 
