@@ -98,3 +98,15 @@ def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
         "[d](other.md#code) ![e](gone.png) [f](#bottom) `x[0](y)`\n"
     )
     assert broken_links(page) == ["other.md#code", "gone.png", "#bottom"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/solving.md", "docs/guide/model.md"])
+def test_the_python_of_these_pages_runs(page):
+    programs = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text("utf-8"))
+    names = {}
+    exec("".join(programs), names)
+    if "answer" in names:
+        assert names["answer"].status == "unique"
+    else:
+        assert names["logits"].shape == (1, 8, 81, 9) and names["gradients"]["own"].any()
