@@ -43,6 +43,11 @@ _TYPES: dict[Any, tuple[Any, str]] = {
 }
 
 
+def version_of(document: Mapping[str, Any]) -> int:
+    """Returns the version of the defaults in a stored document. One that names none has 1."""
+    return document.get(VERSION_FIELD, 1)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Kind:
     """One kind of replaceable part.

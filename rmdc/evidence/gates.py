@@ -14,7 +14,7 @@ from rmdc.evidence.conditions import Condition
 from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
 from rmdc.evidence.runs import Run
-from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
+from rmdc.settings import DEFAULTS_VERSION, version_of
 
 FIRST_METHOD = "paired-t-gaffke"  # That of the entries which name none.
 # For each run's folder, the hashes that its report will have.
@@ -256,7 +256,7 @@ def _objections(run: Run, planned: Mapping[str, Any], registered: str) -> Iterat
     if json_sha256(run.config) != planned["config_sha256"]:
         changes = fields.described(fields.differences(run.config, planned["config"]))
         yield f"{run.folder} has another config than was registered: {changes}"
-    if run.defaults_version != (version := planned.get(VERSION_FIELD, 1)):
+    if run.defaults_version != (version := version_of(planned)):
         yield f"{run.folder} ran with other defaults than those registered, of version {version}"
     for name, expected in planned["data_sha256"].items():
         if run.report["data_sha256"].get(name) != expected:

@@ -11,7 +11,7 @@ from typing import Any
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, fields, outcomes, report
 from rmdc.evidence.hashes import file_sha256
-from rmdc.settings import VERSION_FIELD
+from rmdc.settings import version_of
 
 CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
 WEIGHTS, CHECKPOINTS = "weights.safetensors", "checkpoints"
@@ -59,7 +59,7 @@ class Run:
     @property
     def defaults_version(self) -> int:
         """The version of the defaults for the fields that the config lacks."""
-        return self.report.get(VERSION_FIELD, 1)
+        return version_of(self.report)
 
     @property
     def seed(self) -> int:

@@ -19,7 +19,7 @@ from ml_collections import ConfigDict
 from rmdc import imports
 from rmdc.errors import InputError
 from rmdc.evidence.fields import flattened
-from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, hint
+from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, hint, version_of
 from rmdc.training.settings import RunSettings, declared_for, read_by
 
 _REQUIRED = ("task", "optimiser", "seed", "steps", "checkpoint_every", "log_every")
@@ -70,7 +70,7 @@ def definitions(path: Path) -> Mapping[str, Any]:
 def of_document(document: Mapping[str, Any]) -> ConfigDict:
     """Returns the config in a run's config.json or report, with the defaults that the run had."""
     config = ConfigDict(_with_tuples(document["config"]))
-    return with_version(config, document.get(VERSION_FIELD, 1))
+    return with_version(config, version_of(document))
 
 
 def as_document(config: ConfigDict) -> dict[str, Any]:

@@ -19,27 +19,27 @@ def begin(workdir: Workdir, steps: int) -> Workdir:
     if not longer.root.exists():
         scratch = workdir.extension(".partial").root
         results = (workdir.seal, workdir.report, workdir.outcomes, workdir.weights)
-        _copy(workdir, scratch, without=(*results, workdir.earlier(0).root.parent))
+        _copy(workdir, scratch, without=(*results, workdir.earlier))
         scratch.rename(longer.root)
     longer.seal.unlink(missing_ok=True)
     return longer
 
 
-def keep_earlier(workdir: Workdir, longer: Workdir) -> None:
-    """Copies the results so far into the longer run, each as a sealed run without checkpoints."""
-    kept = longer.earlier(workdir.about()["config"]["steps"])
-    folder = workdir.earlier(0).root.parent
-    _copy(workdir, kept.root, without=(workdir.checkpoints, workdir.tensorboard, folder))
-    checksums.seal(kept.root)
-    if folder.exists():
-        shutil.copytree(folder, kept.root.parent, dirs_exist_ok=True)
+def finish(workdir: Workdir, longer: Workdir) -> None:
+    """Seals the longer run and moves it into place. It keeps each result so far as a sealed run."""
+    kept = longer.earlier / str(workdir.about()["config"]["steps"])
+    _copy(workdir, kept, without=(workdir.checkpoints, workdir.tensorboard, workdir.earlier))
+    checksums.seal(kept)
+    if workdir.earlier.exists():
+        shutil.copytree(workdir.earlier, longer.earlier, dirs_exist_ok=True)
+    checksums.seal(longer.root)
+    longer.root.rename(workdir.extension(_READY).root)
+    install(workdir)
 
 
-def install(workdir: Workdir, longer: Workdir | None = None) -> None:
-    """Moves a finished extension into place. Without one, it completes a move that a kill cut."""
+def install(workdir: Workdir) -> None:
+    """Moves a finished extension into place, if there is one. It completes a move that was cut."""
     ready = workdir.extension(_READY)
-    if longer:
-        longer.root.rename(ready.root)
     if ready.seal.exists():
         workdir.seal.unlink(missing_ok=True)
         for path in sorted(ready.root.iterdir(), key=ready.seal.__eq__):  # The seal goes last.

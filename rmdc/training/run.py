@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, outcomes, report
-from rmdc.settings import VERSION_FIELD
+from rmdc.settings import VERSION_FIELD, version_of
 from rmdc.training import config as configs
 from rmdc.training import extension, flops, hosts, overlap, weights
 from rmdc.training import task as tasks
@@ -66,7 +66,7 @@ def run(
     hosts.require_same("config", stored)
     begun = hosts.on_primary(workdirs.begun, workdir)
     if begun:
-        if config.get(VERSION_FIELD, version := begun.get(VERSION_FIELD, 1)) != version:
+        if config.get(VERSION_FIELD, version := version_of(begun)) != version:
             raise InputError(f"{path} began with {VERSION_FIELD}={version}; use another --workdir")
         config = configs.with_version(config, version)
     configs.check(config, begun and configs.of_document(begun))
@@ -89,10 +89,10 @@ def run(
 
         def finish(trained: "Trained") -> report.Report:
             result = _results(place, task, trained)
-            if place != workdir:
-                extension.keep_earlier(workdir, place)
-            checksums.seal(place.root)
-            extension.install(workdir, place if place != workdir else None)
+            if place == workdir:
+                checksums.seal(workdir.root)
+            else:
+                extension.finish(workdir, place)
             return result
 
         if finished := hosts.on_primary(claim):

@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
 from rmdc.evidence import fields, ledger
-from rmdc.settings import VERSION_FIELD
+from rmdc.settings import VERSION_FIELD, version_of
 from rmdc.training import config as configs
 from rmdc.training import workdir
 
@@ -60,7 +60,7 @@ def continued(sweep: Sweep, root: Path) -> Sweep:
         first = next(filter(None, itertools.chain(registered, begun)), None)
     if first is None:
         return sweep
-    version = first.get(VERSION_FIELD, 1)
+    version = version_of(first)
     return {
         arm: [c if VERSION_FIELD in c else configs.with_version(c, version) for c in each]
         for arm, each in sweep.items()

@@ -12,7 +12,7 @@ from rmdc.errors import InputError
 from rmdc.evidence import arrays as array_files
 from rmdc.evidence import fields, runs
 from rmdc.evidence.hashes import arrays_sha256
-from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
+from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, version_of
 from rmdc.training import migrations
 
 FORMAT_VERSION = 2
@@ -107,7 +107,7 @@ def read(source: str | Path | None) -> Weights:
     return Weights(
         nested(migrated),
         about["config"],
-        about.get(VERSION_FIELD, 1),
+        version_of(about),
         seen,
         about["format_version"],
         stored_sha256="" if migrated is arrays else about["sha256"],

@@ -66,9 +66,10 @@ class Workdir:
         """Returns the hidden folder in which a finished run is trained on to more steps."""
         return Workdir(self.root / ".extended" / str(steps))
 
-    def earlier(self, steps: int) -> "Workdir":
-        """Returns the folder that keeps the run's result from before it was extended."""
-        return Workdir(self.root / "earlier" / str(steps))
+    @property
+    def earlier(self) -> Path:
+        """The folder that keeps the run's results from before it was extended, by their steps."""
+        return self.root / "earlier"
 
     def saved_steps(self) -> list[int]:
         """Returns the steps that have a checkpoint, in rising order."""
@@ -138,7 +139,7 @@ def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
         del changed["steps"]
     if changed and workdir.has_results():
         lines = [f"  {field}: {old} there, {new} now" for field, (old, new) in changed.items()]
-        if (earlier := workdir.earlier(config["steps"]).root).exists():
+        if (earlier := workdir.earlier / str(config["steps"])).exists():
             lines.append(f"Its result at {config['steps']} steps is kept in {earlier}.")
         raise InputError(
             f"{workdir.root} holds a run with another config. Use another --workdir, or restore:\n"
