@@ -5,6 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from rmdc.kernels.contract import OUT_OF_BUDGET, Propagated, Solved
 from rmdc.kernels.problem import SUDOKU, Problem, all_different, sudoku
+from rmdc.kernels.rules import (
+    AllDifferent,
+    AtLeastOne,
+    AtMostOne,
+    ExactlyOne,
+    Less,
+    Sum,
+    Table,
+    problem_of,
+)
 
 if TYPE_CHECKING:
     from rmdc.kernels.ops import check, fill, legal_sets, minimise, propagate, solve
@@ -12,14 +22,22 @@ if TYPE_CHECKING:
 __all__ = [
     "OUT_OF_BUDGET",
     "SUDOKU",
+    "AllDifferent",
+    "AtLeastOne",
+    "AtMostOne",
+    "ExactlyOne",
+    "Less",
     "Problem",
     "Propagated",
     "Solved",
+    "Sum",
+    "Table",
     "all_different",
     "check",
     "fill",
     "legal_sets",
     "minimise",
+    "problem_of",
     "propagate",
     "solve",
     "sudoku",

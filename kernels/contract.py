@@ -60,6 +60,17 @@ def require_problem(problem: Any) -> Problem:
     return problem
 
 
+def description(problem: Problem) -> dict[str, int]:
+    """Returns the fields of the native code's `Batch` that a problem decides, in their order."""
+    return {
+        "cells": problem.cells,
+        "values": problem.values,
+        "sudoku9": problem.is_sudoku9,
+        "links": not problem.is_all_different,
+        "hidden_cells": problem.hidden,
+    }
+
+
 def as_boards(name: str, boards: Any, problem: Problem) -> Any:
     """Returns `boards` as uint8. A number that no byte holds stays illegal: 256 is no blank."""
     boards = integer_rows(name, boards, require_problem(problem).cells)

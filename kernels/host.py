@@ -5,6 +5,7 @@ run the JAX ops.
 """
 
 import ctypes
+import functools
 import math
 from typing import Any
 
@@ -23,10 +24,8 @@ class _Batch(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_int64),
         ("groups", ctypes.c_void_p),
-        *(
-            (name, ctypes.c_int32)
-            for name in ("group_count", "members", "own_groups", "cells", "values", "sudoku9")
-        ),
+        *((name, ctypes.c_int32) for name in ("group_count", "members", "own_groups")),
+        *((name, ctypes.c_int32) for name in contract.description(SUDOKU)),
         ("threads", ctypes.c_int32),
     )
 
@@ -61,9 +60,17 @@ def solve(
 def check(
     boards: ArrayLike, clues: ArrayLike | None = None, *, problem: Problem = SUDOKU
 ) -> np.ndarray:
-    """Checks boards as `rmdc.kernels.check` does, on NumPy arrays and without JAX."""
+    """Checks boards as `rmdc.kernels.check` does, on NumPy arrays and without JAX.
+
+    Rules that became groups of candidates are checked as they were stated, and not by those groups.
+    """
     rows = np.asarray(contract.as_boards("boards", boards, problem))
     given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem))
+    if problem.rules and not problem.is_all_different:
+        contract.batch_shape(boards=rows.shape[:-1], clues=given.shape[:-1])
+        is_right = (rows > 0) & (rows <= problem.values) & ((given == 0) | (given == rows))
+        verdicts = (rule.holds(rows) for rule in problem.rules)
+        return np.asarray(functools.reduce(np.logical_and, verdicts, is_right.all(-1)))
     if library.load("verifier") is None:
         return np.array(kernels.check(rows, given, problem=problem))
     batch = contract.batch_shape(
@@ -85,7 +92,7 @@ def _call(
     def spread(array: Any, rank: int) -> np.ndarray:
         return np.ascontiguousarray(np.broadcast_to(array, batch + array.shape[-rank:]))
 
-    groups = np.ascontiguousarray(problem.groups, np.int32)
+    groups = np.ascontiguousarray(problem.table, np.int32)
     own_groups = groups.ndim > 2
     groups = spread(groups, 2) if own_groups else groups
     description = _Batch(
@@ -93,9 +100,7 @@ def _call(
         groups.ctypes.data,
         *groups.shape[-2:],
         own_groups,
-        problem.cells,
-        problem.values,
-        problem.is_sudoku9,
+        *contract.description(problem).values(),
         library.threads(),
     )
     arrays = [*(spread(row, 1) for row in rows), *results]

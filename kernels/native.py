@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt32
 
-from rmdc.kernels import library
+from rmdc.kernels import contract, library
 from rmdc.kernels.contract import FILL_ATTEMPTS, FILL_GUESSES_PER_CELL, Propagated, Solved
 from rmdc.kernels.problem import Problem
 from rmdc.kernels.xla import Boards, Masks
@@ -72,10 +72,10 @@ def _or_empty(allowed: Masks | None) -> Array:
 
 def _call(op: str, results: Any, problem: Problem, *operands: Array, **options: int) -> Any:
     _register_handlers()
-    options |= {"cells": problem.cells, "values": problem.values, "sudoku9": problem.is_sudoku9}
+    options |= contract.description(problem)
     attributes = {name: np.int32(value) for name, value in options.items()}
     call = jax.ffi.ffi_call(f"rmdc_{op}", results)
-    return call(problem.groups, *operands, threads=np.int32(library.threads()), **attributes)
+    return call(problem.table, *operands, threads=np.int32(library.threads()), **attributes)
 
 
 @functools.cache

@@ -19,11 +19,13 @@ from jaxtyping import Array, ArrayLike, Bool, UInt8, UInt32
 from rmdc.errors import InputError
 from rmdc.kernels import contract, library, xla
 from rmdc.kernels.contract import Propagated, Solved
+from rmdc.kernels.links import Links
 from rmdc.kernels.problem import SUDOKU, Problem
 
 IMPLEMENTATIONS = ("native", "xla", "pallas")
 
 jax.tree_util.register_pytree_node_class(Problem)
+jax.tree_util.register_pytree_node_class(Links)
 
 
 def check(
@@ -201,7 +203,7 @@ def _run_batched(
         own = SUDOKU if problem.is_sudoku9 else problem.with_groups(groups)
         return function(**rows, problem=own)
 
-    return _over_leading_axes(on_flat_batch)(problem.groups, rows)
+    return _over_leading_axes(on_flat_batch)(problem.table, rows)
 
 
 def _function(op: str, implementation: str) -> Callable[..., Any]:

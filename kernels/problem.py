@@ -11,57 +11,87 @@ from typing import Any
 import numpy as np
 
 from rmdc.errors import InputError
+from rmdc.kernels import links
+from rmdc.kernels.links import PADDING, Links
 
 MAX_VALUES = 32  # A cell's candidates are the bits of one uint32.
 MAX_CELLS = 2**31 - 1
-PADDING = -1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
-    """Cells that each take one of `values` values, and groups whose cells must differ.
+    """Cells that each take one of `values` values, and the groups that constrain them.
 
-    Build one with `all_different`. Only `groups` is data under `jit`, so boards of one batch may
-    each have their own groups (a leading axis), as the graphs of a colouring task do. The groups
-    are checked and copied, unless they are being traced.
+    Build one with `all_different`, or with `rmdc.kernels.problem_of` for any other rules. Only
+    `groups` is data under `jit`, so boards of one batch may each have their own groups (a leading
+    axis), as the graphs of a colouring task do. The groups are checked and copied, unless they are
+    being traced.
 
     Attributes:
-      groups: `int32[..., group, member]`: each group's cells, then `PADDING`.
+      groups: `int32[..., group, member]`: the cells of each group that must differ, then
+        `PADDING`. Under any other rules it is `Links`, which are groups of candidates.
       cells: How many cells a board has.
       values: How many values a cell may take.
+      hidden: How many more cells the links have. A full board decides them, and shows none.
+      rules: The rules as they were stated, if they were. They do not pass through `jit`.
       is_sudoku9: Whether the groups are those of plain 9x9 Sudoku, which has tuned kernels.
     """
 
     groups: Any
     cells: int
     values: int
+    hidden: int = 0
+    rules: tuple[Any, ...] = dataclasses.field(default=(), repr=False)
     is_sudoku9: bool = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
-        cells, values = _size("cells", self.cells, MAX_CELLS), _size("values", self.values)
-        groups = self.groups if _is_traced(self.groups) else _table(self.groups, cells)
+        (cells, values), groups = sizes(self.cells, self.values), self.groups
+        if not _is_traced(self.table):
+            is_plain, candidates = self.is_all_different, (cells + self.hidden) * values
+            groups = _table(groups, cells) if is_plain else links.checked(groups, candidates)
         is_sudoku9 = (cells, values) == (81, 9) and _are_sudoku9(groups)
         vars(self).update(groups=groups, cells=cells, values=values, is_sudoku9=is_sudoku9)
 
-    def with_groups(self, groups: Any) -> "Problem":
-        """Returns the problem with the groups that examples bring, or as it is for None."""
-        return self if groups is None else dataclasses.replace(self, groups=groups)
+    @property
+    def is_all_different(self) -> bool:
+        """Whether the groups are of cells that must differ, and not of candidates."""
+        return not isinstance(self.groups, Links)
 
-    def tree_flatten(self) -> tuple[tuple[Any], tuple[int, int, bool]]:
+    @property
+    def table(self) -> Any:
+        """The one array behind the groups."""
+        return links.table_of(self.groups)
+
+    def with_groups(self, groups: Any) -> "Problem":
+        """Returns the problem with the groups or the table that examples bring, if they do."""
+        if groups is None:
+            return self
+        if not self.is_all_different and not isinstance(groups, Links):
+            groups = Links(groups, self.groups.count)
+        return dataclasses.replace(self, groups=groups, rules=())
+
+    def tree_flatten(self) -> tuple[tuple[Any], tuple[int, int, int, bool]]:
         """Splits the problem into data and static fields, for JAX."""
-        return (self.groups,), (self.cells, self.values, self.is_sudoku9)
+        return (self.groups,), (self.cells, self.values, self.hidden, self.is_sudoku9)
 
     @classmethod
-    def tree_unflatten(cls, static: tuple[int, int, bool], data: tuple[Any]) -> "Problem":
+    def tree_unflatten(cls, static: tuple[int, int, int, bool], data: tuple[Any]) -> "Problem":
         """Joins them again. JAX passes tracers and placeholders here, which cannot be checked."""
-        (groups,), (cells, values, is_sudoku9) = data, static
+        (groups,), (cells, values, hidden, is_sudoku9) = data, static
         if isinstance(groups, np.ndarray) and groups.ndim > 1:
             return cls(groups, cells, values)
         if is_sudoku9 and hasattr(groups, "__array__") and not _is_traced(groups):
             is_sudoku9 = _are_sudoku9(groups)
         problem = object.__new__(cls)
-        vars(problem).update(groups=groups, cells=cells, values=values, is_sudoku9=is_sudoku9)
+        vars(problem).update(
+            groups=groups, cells=cells, values=values, hidden=hidden, is_sudoku9=is_sudoku9
+        )
         return problem
+
+
+def sizes(cells: Any, values: Any) -> tuple[int, int]:
+    """Returns a problem's numbers of cells and of values, if it may have that many."""
+    return _size("cells", cells, MAX_CELLS), _size("values", values)
 
 
 def _size(name: str, value: Any, most: int = MAX_VALUES) -> int:
@@ -75,7 +105,8 @@ def _is_traced(groups: Any) -> bool:
 
 
 def _are_sudoku9(groups: Any) -> bool:
-    return not _is_traced(groups) and np.array_equal(groups, _SUDOKU9_GROUPS)
+    is_table = not _is_traced(groups) and not isinstance(groups, Links)
+    return is_table and np.array_equal(groups, _SUDOKU9_GROUPS)
 
 
 def _table(groups: Any, cells: int) -> np.ndarray:
@@ -109,7 +140,7 @@ def all_different(cells: int, values: int, groups: Iterable[Iterable[int]]) -> P
     >>> all_different(cells=3, values=2, groups=[(0, 1), (1, 2)]).groups.shape
     (2, 2)
     """
-    cells = _size("cells", cells, MAX_CELLS)
+    cells, values = sizes(cells, values)
     try:
         members = [list(group) for group in groups]
     except TypeError:
@@ -154,7 +185,8 @@ def sudoku(side: int = 9) -> Problem:
 
 def is_sudoku(problem: Problem) -> bool:
     """Returns whether these are the rules of plain Sudoku, of any size."""
-    if problem.is_sudoku9 or _is_traced(problem.groups) or problem.cells != problem.values**2:
+    is_table = problem.is_all_different and not _is_traced(problem.groups)
+    if problem.is_sudoku9 or not is_table or problem.cells != problem.values**2:
         return problem.is_sudoku9
     return np.array_equal(problem.groups, sudoku(problem.values).groups)
 

@@ -1,6 +1,7 @@
 """The reference back end: the rules for one board in plain JAX, `vmap`ped over a flat batch.
 
-`problem.groups` is [group, member], or [batch, group, member] if boards have their own groups.
+`problem.groups` has a leading axis if boards have their own groups. Candidates include those of
+the hidden cells, until they are packed.
 """
 
 import functools
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt8, UInt32
 
+from rmdc.kernels import incidence
 from rmdc.kernels.contract import (
     FILL_ATTEMPTS,
     FILL_GUESSES_PER_CELL,
@@ -28,7 +30,11 @@ Candidates = Bool[Array, "cells values"]
 
 
 def check(boards: Boards, clues: Boards | None, *, problem: Problem) -> Bool[Array, " batch"]:
-    is_right = (boards != 0) & (legal_sets(boards, problem=problem) != 0)
+    if problem.is_all_different:
+        left = legal_sets(boards, problem=problem)
+    else:
+        left = propagate(boards, None, problem=problem, hidden_singles=True).candidates
+    is_right = (boards != 0) & (left != 0)
     if clues is not None:
         is_right &= (clues == 0) | (clues == boards)
     return is_right.all(-1)
@@ -37,8 +43,12 @@ def check(boards: Boards, clues: Boards | None, *, problem: Problem) -> Bool[Arr
 def legal_sets(boards: Boards, *, problem: Problem) -> Masks:
     def one(problem: Problem, board: Array) -> Array:
         start = _start(problem, board, None)
-        clues = _gather(problem, start & (board != 0)[:, None])
-        return _pack(start & ~_scatter(problem, _any_other(clues, axis=1)))
+        clues = start & jnp.pad(board != 0, (0, problem.hidden))[:, None]
+        if problem.is_all_different:
+            struck = _scatter(problem, _any_other(_gather(problem, clues), axis=1))
+        else:
+            struck = incidence.of(problem.groups, start.shape).struck_by(clues)
+        return _pack(problem, start & ~struck)
 
     return _each(one, problem, boards)
 
@@ -53,7 +63,7 @@ def propagate(
 
         start = (_start(problem, board, allowed), jnp.array(True))
         candidates, _ = lax.while_loop(lambda state: state[1], step, start)
-        return Propagated(_pack(candidates), ~candidates.any())
+        return Propagated(_pack(problem, candidates), ~candidates.any())
 
     return _each(one, problem, boards, allowed)
 
@@ -154,7 +164,7 @@ def _search(
         descends = is_stalled & ~is_solved & ~is_out
         retreats = is_solved | ~candidates.any()
 
-        board = (candidates.argmax(-1) + 1).astype(jnp.uint8)
+        board = (candidates[: problem.cells].argmax(-1) + 1).astype(jnp.uint8)
         solution = jnp.where(is_solved & (count == 0), board, solution)
         count = jnp.where(is_out, OUT_OF_BUDGET, count + is_solved)
 
@@ -167,18 +177,30 @@ def _search(
             jnp.where(descends, below, jnp.where(retreats, above, candidates)),
             jnp.where(is_out | (count == limit), -1, depth + descends - retreats),
             jnp.where(descends, pushed, states_with),
-            jnp.where(jnp.arange(problem.cells) == depth, guess, guessed).astype(jnp.int32),
+            jnp.where(jnp.arange(len(start)) == depth, guess, guessed).astype(jnp.int32),
             Solved(count, solution, guesses + descends),
         )
 
-    zero, zeros = jnp.int32(0), jnp.zeros(problem.cells, jnp.int32)
-    nothing = Solved(zero, zeros.astype(jnp.uint8), zero)
+    zero, zeros = jnp.int32(0), jnp.zeros(len(start), jnp.int32)
+    nothing = Solved(zero, jnp.zeros(problem.cells, jnp.uint8), zero)
     state = _Search(start, zero, jnp.zeros(start.shape, jnp.int32), zeros, nothing)
     return lax.while_loop(lambda state: state.depth >= 0, step, state).result
 
 
 def _eliminate(problem: Problem, candidates: Candidates, hidden_singles: bool) -> Candidates:
-    """One round of singles. A contradiction leaves no candidates at all."""
+    """One round of propagation. A contradiction leaves no candidates at all."""
+    if problem.is_all_different:
+        candidates &= ~_struck_by_singles(problem, candidates, hidden_singles)
+    else:
+        groups = incidence.of(problem.groups, candidates.shape)
+        candidates &= ~groups.struck(candidates, hidden_singles)
+    return candidates & candidates.any(-1).all()
+
+
+def _struck_by_singles(
+    problem: Problem, candidates: Candidates, hidden_singles: bool
+) -> Candidates:
+    """What `Incidence.struck` comes to for all-different groups, with fewer scatters."""
     members = _gather(problem, candidates)
     struck = _any_other(members & (members.sum(2, keepdims=True) == 1), axis=1)
     if hidden_singles:
@@ -186,8 +208,7 @@ def _eliminate(problem: Problem, candidates: Candidates, hidden_singles: bool) -
         places = members.sum(1, keepdims=True)
         is_homeless = (places == 0).any(2, keepdims=True)
         struck |= holds_every_value & (_any_other(members & (places == 1), axis=2) | is_homeless)
-    candidates &= ~_scatter(problem, struck)
-    return candidates & candidates.any(-1).all()
+    return _scatter(problem, struck)
 
 
 def _any_other(flags: Array, axis: int) -> Array:
@@ -210,10 +231,16 @@ def _scatter(problem: Problem, flags: Bool[Array, "group member values"]) -> Can
 def _start(problem: Problem, board: Array, allowed: Array | None) -> Candidates:
     shifts = jnp.arange(problem.values, dtype=jnp.uint32)
     candidates = (board[:, None] == 0) | (board[:, None] == shifts + 1)
-    return candidates if allowed is None else candidates & (allowed[:, None] >> shifts & 1 == 1)
+    if allowed is not None:
+        candidates &= allowed[:, None] >> shifts & 1 == 1
+    if problem.is_all_different:
+        return candidates
+    candidates = jnp.pad(candidates, ((0, problem.hidden), (0, 0)), constant_values=True)
+    return candidates & ~incidence.of(problem.groups, candidates.shape).forbidden()
 
 
-def _pack(candidates: Candidates) -> UInt32[Array, " cells"]:
+def _pack(problem: Problem, candidates: Candidates) -> UInt32[Array, " cells"]:
+    candidates = candidates[: problem.cells]
     shifts = jnp.arange(candidates.shape[-1], dtype=jnp.uint32)
     return (candidates.astype(jnp.uint32) << shifts).sum(-1, dtype=jnp.uint32)
 

@@ -18,9 +18,10 @@ int32_t Get(const Options& options, const char* name) { return *options.get<int3
 template <typename Rows>
 Batch Describe(const Options& options, const Numbers& groups, const Rows& rows) {
   const auto shape = groups.dimensions();
-  return {rows.dimensions()[0],   groups.typed_data(),     int32_t(shape[shape.size() - 2]),
-          int32_t(shape.back()),  shape.size() == 3,       Get(options, "cells"),
-          Get(options, "values"), Get(options, "sudoku9"), Get(options, "threads")};
+  return {rows.dimensions()[0],    groups.typed_data(),     int32_t(shape[shape.size() - 2]),
+          int32_t(shape.back()),   shape.size() == 3,       Get(options, "cells"),
+          Get(options, "values"),  Get(options, "sudoku9"), Get(options, "links"),
+          Get(options, "hidden_cells"), Get(options, "threads")};
 }
 
 const uint32_t* OrNull(const Words& allowed) {

@@ -12,8 +12,17 @@ bool AtMostOne(uint32_t bits) { return !(bits & (bits - 1)); }
 
 }  // namespace
 
-GenericSolver::GenericSolver(int cells, int values)
-    : cells_(cells), values_(values), all_values_(~0u >> (32 - values)), candidates_(cells) {}
+GenericSolver::GenericSolver(int cells, int values, int hidden_cells)
+    : cells_(cells),
+      values_(values),
+      all_cells_(cells + hidden_cells),
+      all_values_(~0u >> (32 - values)),
+      candidates_(all_cells_) {}
+
+void GenericSolver::SetLinks(const int32_t* links, int link_count) {
+  has_links_ = true;
+  linked_.Set(links, link_count, all_cells_, values_);
+}
 
 void GenericSolver::SetGroups(const int32_t* groups, int group_count, int members) {
   for (Lists* lists : {&groups_, &peers_, &full_groups_, &full_groups_of_}) lists->Clear();
@@ -42,13 +51,14 @@ void GenericSolver::SetGroups(const int32_t* groups, int group_count, int member
   }
 }
 
-bool GenericSolver::Check(const uint8_t* board, const uint8_t* clues) const {
+bool GenericSolver::Check(const uint8_t* board, const uint8_t* clues) {
   uint8_t is_wrong = 0;
   for (int cell = 0; cell < cells_; ++cell) {
     is_wrong |= uint8_t(board[cell] - 1) >= values_;
     is_wrong |= (clues[cell] != 0) & (clues[cell] != board[cell]);
   }
   if (is_wrong) return false;
+  if (has_links_) return Start(board, nullptr);
   for (int group = 0; group < groups_.size(); ++group) {
     uint64_t sum = 0, seen = 0;  // They differ once a value repeats.
     for (int cell : groups_[group]) {
@@ -60,13 +70,28 @@ bool GenericSolver::Check(const uint8_t* board, const uint8_t* clues) const {
   return true;
 }
 
-void GenericSolver::LegalSets(const uint8_t* board, uint32_t* candidates) const {
-  for (int cell = 0; cell < cells_; ++cell) {
-    candidates[cell] = board[cell] ? Bit(board[cell]) : all_values_;
+void GenericSolver::LegalSets(const uint8_t* board, uint32_t* candidates) {
+  StrikeByClues(board);
+  std::copy_n(candidates_.begin(), cells_, candidates);
+}
+
+void GenericSolver::StrikeByClues(const uint8_t* board) {
+  for (int cell = 0; cell < all_cells_; ++cell) {
+    candidates_[cell] = cell < cells_ && board[cell] ? Bit(board[cell]) : all_values_;
+    if (has_links_) candidates_[cell] &= ~linked_.forbidden(cell);
   }
   for (int cell = 0; cell < cells_; ++cell) {
-    if (const uint32_t clue = Bit(board[cell])) {
-      for (int peer : peers_[cell]) candidates[peer] &= ~clue;
+    const uint32_t clue = Bit(board[cell]);
+    if (!clue) continue;
+    if (!has_links_) {
+      for (int peer : peers_[cell]) candidates_[peer] &= ~clue;
+      continue;
+    }
+    for (const auto [group, own] : linked_.GroupsOf(cell)) {
+      if (!(clue & own & ~linked_.forbidden(cell)) || !(linked_.kind(group) & kAtMostOne)) continue;
+      for (const auto [peer, values] : linked_.CellsOf(group)) {
+        if (peer != cell) candidates_[peer] &= ~values;
+      }
     }
   }
 }
@@ -81,10 +106,12 @@ bool GenericSolver::Propagate(const uint8_t* board, const uint32_t* allowed, boo
 }
 
 GenericSolver::Outcome GenericSolver::Solve(const uint8_t* board, const uint32_t* allowed,
-                                            int32_t limit, int32_t budget, uint8_t* solution) {
+                                            int32_t limit, int32_t budget, uint8_t* solution,
+                                            bool reference_rule) {
   std::fill_n(solution, cells_, 0);
   if (!Start(board, allowed)) return {0, 0};
-  return Search(limit, budget, solution, [](uint32_t options, int) { return options & -options; });
+  auto lowest = [](uint32_t options, int) { return options & -options; };
+  return Search(limit, budget, solution, reference_rule || !has_links_, lowest);
 }
 
 void GenericSolver::Fill(const uint32_t* seed, int32_t budget, int32_t attempts, uint8_t* board) {
@@ -93,7 +120,7 @@ void GenericSolver::Fill(const uint32_t* seed, int32_t budget, int32_t attempts,
     auto choose = [&](uint32_t options, int32_t guesses) {
       return HashedChoice(options, seed, attempt * budget + guesses + 1);
     };
-    if (Search(1, budget, board, choose).count != kOutOfBudget) return;
+    if (Search(1, budget, board, true, choose).count != kOutOfBudget) return;
   }
 }
 
@@ -116,26 +143,39 @@ void GenericSolver::Minimise(uint8_t* board, const int32_t* order, int32_t budge
 
 bool GenericSolver::Start(const uint8_t* board, const uint32_t* allowed, bool hidden_singles) {
   trail_.clear(), new_singles_.clear(), stale_groups_.clear();
-  LegalSets(board, candidates_.data());
-  for (int cell = 0; cell < cells_; ++cell) {
-    if (allowed) candidates_[cell] &= allowed[cell];
+  StrikeByClues(board);
+  if (has_links_) failures_.assign(all_cells_, 0);
+  for (int cell = 0; cell < all_cells_; ++cell) {
+    if (allowed && cell < cells_) candidates_[cell] &= allowed[cell];
     if (!candidates_[cell]) return false;
+    if (has_links_) continue;
     if (!board[cell] && AtMostOne(candidates_[cell])) new_singles_.push_back(cell);
   }
-  is_stale_.assign(full_groups_.size(), true);
-  for (int group = 0; group < full_groups_.size(); ++group) stale_groups_.push_back(group);
+  const int groups = has_links_ ? linked_.size() : full_groups_.size();
+  is_stale_.assign(groups, true);
+  for (int group = 0; group < groups; ++group) stale_groups_.push_back(group);
   return Settle(hidden_singles);
 }
 
 // Leaves `cell` with only `kept`, and notes what may follow. Returns false if that is nothing.
 inline bool GenericSolver::Narrow(int cell, uint32_t kept) {
   if (!kept) return false;
-  trail_.push_back({cell, candidates_[cell]});
+  const uint32_t before = candidates_[cell];
+  trail_.push_back({cell, before});
   candidates_[cell] = kept;
-  if (AtMostOne(kept)) new_singles_.push_back(cell);
-  for (int group : full_groups_of_[cell]) {
+  auto make_stale = [&](int group) {
     if (!is_stale_[group]) is_stale_[group] = true, stale_groups_.push_back(group);
+  };
+  if (has_links_) {
+    for (const auto [group, values] : linked_.GroupsOf(cell)) {
+      const bool has_left = (before & values) && !(kept & values);
+      const bool has_entered = (before & ~values) && !(kept & ~values);
+      if (has_left || has_entered) make_stale(group);
+    }
+    return true;
   }
+  if (AtMostOne(kept)) new_singles_.push_back(cell);
+  for (int group : full_groups_of_[cell]) make_stale(group);
   return true;
 }
 
@@ -150,10 +190,10 @@ bool GenericSolver::Settle(bool hidden_singles) {
         if (candidates_[peer] & value && !Narrow(peer, candidates_[peer] ^ value)) return false;
       }
     }
-    if (!hidden_singles || next_group == stale_groups_.size()) break;
+    if (!(hidden_singles || has_links_) || next_group == stale_groups_.size()) break;
     const int group = stale_groups_[next_group++];
     is_stale_[group] = false;
-    if (!PlaceHiddenSingles(group)) return false;
+    if (!(has_links_ ? Revise(group, hidden_singles) : PlaceHiddenSingles(group))) return false;
   }
   stale_groups_.clear();
   return true;
@@ -177,6 +217,31 @@ inline bool GenericSolver::PlaceHiddenSingles(int group) {
   return true;
 }
 
+// A cell is sure to meet a group if all the candidates that it has left are members.
+inline bool GenericSolver::Revise(int group, bool hidden_singles) {
+  const auto members = linked_.CellsOf(group);
+  int possible = 0, sure = 0;
+  CandidateGroups::Part last{};
+  for (const auto [cell, values] : members) {
+    if (candidates_[cell] & values) ++possible, last = {cell, values};
+    sure += !(candidates_[cell] & ~values);
+  }
+  const bool allows_one = linked_.kind(group) & kAtMostOne;
+  const bool needs_one = hidden_singles && linked_.kind(group) & kAtLeastOne;
+  if ((allows_one && sure > 1) || (needs_one && !possible)) {
+    for (const auto [cell, values] : members) ++failures_[cell];
+    return false;
+  }
+  if (needs_one && possible == 1 && !sure) Narrow(last.index, candidates_[last.index] & last.values);
+  if (allows_one && sure && possible > 1) {
+    for (const auto [cell, values] : members) {
+      const uint32_t kept = candidates_[cell] & ~values;
+      if (kept && kept != candidates_[cell]) Narrow(cell, kept);
+    }
+  }
+  return true;
+}
+
 void GenericSolver::Undo(size_t trail_size) {
   for (; trail_.size() > trail_size; trail_.pop_back()) {
     candidates_[trail_.back().cell] = trail_.back().before;
@@ -188,7 +253,7 @@ void GenericSolver::Undo(size_t trail_size) {
 // The first open cell with the fewest candidates, or -1 if the board is full.
 int GenericSolver::FewestCandidates() const {
   int best = -1, fewest = values_ + 1;
-  for (int cell = 0; cell < cells_ && fewest > 2; ++cell) {
+  for (int cell = 0; cell < all_cells_ && fewest > 2; ++cell) {
     if (AtMostOne(candidates_[cell])) continue;
     const int size = __builtin_popcount(candidates_[cell]);
     if (size < fewest) best = cell, fewest = size;
@@ -196,14 +261,27 @@ int GenericSolver::FewestCandidates() const {
   return best;
 }
 
+// The open cell with the most failures and groups for each of its candidates, or -1.
+int GenericSolver::MostTroublesome() const {
+  int best = -1;
+  int64_t best_weight = 0, best_size = 1;
+  for (int cell = 0; cell < all_cells_; ++cell) {
+    if (AtMostOne(candidates_[cell])) continue;
+    const int64_t size = __builtin_popcount(candidates_[cell]);
+    const int64_t weight = 1 + 4 * failures_[cell] + linked_.GroupsOf(cell).size();
+    if (weight * best_size > best_weight * size) best = cell, best_weight = weight, best_size = size;
+  }
+  return best;
+}
+
 template <typename Choose>
 GenericSolver::Outcome GenericSolver::Search(int32_t limit, int32_t budget, uint8_t* solution,
-                                             Choose choose) {
+                                             bool reference_rule, Choose choose) {
   Outcome outcome{0, 0};
   open_guesses_.clear();
   for (bool is_consistent = true;; is_consistent = Settle()) {
     if (is_consistent) {
-      if (const int cell = FewestCandidates(); cell >= 0) {
+      if (const int cell = reference_rule ? FewestCandidates() : MostTroublesome(); cell >= 0) {
         if (outcome.guesses == budget) return {kOutOfBudget, outcome.guesses};
         const uint32_t value = choose(candidates_[cell], outcome.guesses++);
         open_guesses_.push_back({trail_.size(), cell, value});

@@ -1,9 +1,11 @@
-// The reference rule for any all-different problem, one board at a time.
+// The reference rule for any problem, one board at a time.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
+
+#include "candidate_groups.h"
 
 namespace rmdc {
 
@@ -37,17 +39,18 @@ class GenericSolver {
     int32_t count, guesses;
   };
 
-  GenericSolver(int cells, int values);
+  GenericSolver(int cells, int values, int hidden_cells);
   // An entry that names no cell is padding.
   void SetGroups(const int32_t* groups, int group_count, int members);
+  void SetLinks(const int32_t* links, int link_count);
 
-  bool Check(const uint8_t* board, const uint8_t* clues) const;
-  void LegalSets(const uint8_t* board, uint32_t* candidates) const;
+  bool Check(const uint8_t* board, const uint8_t* clues);
+  void LegalSets(const uint8_t* board, uint32_t* candidates);
   // Returns false on a contradiction. `allowed` may be null.
   bool Propagate(const uint8_t* board, const uint32_t* allowed, bool hidden_singles,
                  uint32_t* candidates);
   Outcome Solve(const uint8_t* board, const uint32_t* allowed, int32_t limit, int32_t budget,
-                uint8_t* solution);
+                uint8_t* solution, bool reference_rule = true);
   void Fill(const uint32_t* seed, int32_t budget, int32_t attempts, uint8_t* board);
   void Minimise(uint8_t* board, const int32_t* order, int32_t budget);
 
@@ -63,19 +66,26 @@ class GenericSolver {
   };
 
   uint32_t Bit(uint8_t value) const { return value && value <= values_ ? 1u << (value - 1) : 0; }
+  void StrikeByClues(const uint8_t* board);
   bool Start(const uint8_t* board, const uint32_t* allowed, bool hidden_singles = true);
   bool Narrow(int cell, uint32_t kept);
   bool Settle(bool hidden_singles = true);
   bool PlaceHiddenSingles(int group);
+  bool Revise(int group, bool hidden_singles);
   void Undo(size_t trail_size);
   int FewestCandidates() const;
+  int MostTroublesome() const;
   template <typename Choose>
-  Outcome Search(int32_t limit, int32_t budget, uint8_t* solution, Choose choose);
+  Outcome Search(int32_t limit, int32_t budget, uint8_t* solution, bool reference_rule,
+                 Choose choose);
 
-  const int cells_, values_;
+  const int cells_, values_, all_cells_;  // The hidden cells follow the others.
   const uint32_t all_values_;
   Lists groups_, peers_;
   Lists full_groups_, full_groups_of_;  // Those that must hold every value.
+  bool has_links_ = false;
+  CandidateGroups linked_;
+  std::vector<int64_t> failures_;  // For each cell, how often its groups were broken.
 
   std::vector<uint32_t> candidates_;
   std::vector<Change> trail_;

@@ -20,13 +20,15 @@ void ForEachBoard(const Batch& batch, int64_t piece, Work work) {
   const int64_t table = int64_t{batch.group_count} * batch.members;
   std::atomic<int64_t> next{0};
   ParallelFor(workers, 1, workers, [&](int64_t, int64_t) {
-    GenericSolver solver(batch.cells, batch.values);
-    if (!batch.own_groups) solver.SetGroups(batch.groups, batch.group_count, batch.members);
+    GenericSolver solver(batch.cells, batch.values, batch.hidden_cells);
+    auto set_rules = [&](const int32_t* rows) {
+      batch.links ? solver.SetLinks(rows, batch.group_count)
+                  : solver.SetGroups(rows, batch.group_count, batch.members);
+    };
+    if (!batch.own_groups) set_rules(batch.groups);
     for (int64_t begin; (begin = next.fetch_add(piece)) < batch.size;) {
       for (int64_t i = begin; i < std::min(begin + piece, batch.size); ++i) {
-        if (batch.own_groups) {
-          solver.SetGroups(batch.groups + i * table, batch.group_count, batch.members);
-        }
+        if (batch.own_groups) set_rules(batch.groups + i * table);
         work(solver, i, i * batch.cells);
       }
     }
@@ -86,7 +88,7 @@ void Solve(const Batch& batch, const SolveJob& job) {
   if (batch.sudoku9) return Drain(TunedSolver().solve, batch, job, 64);
   ForEachBoard(batch, 1, [&](GenericSolver& solver, int64_t i, int64_t at) {
     const auto outcome = solver.Solve(job.boards + at, job.allowed ? job.allowed + at : nullptr,
-                                      job.limit, job.budget, job.solutions + at);
+                                      job.limit, job.budget, job.solutions + at, job.reference_rule);
     job.counts[i] = outcome.count;
     job.guesses[i] = outcome.guesses;
   });

@@ -14,6 +14,7 @@ struct Batch {
   const int32_t* groups;  // [size if own_groups][group_count][members]
   int32_t group_count, members, own_groups;
   int32_t cells, values, sudoku9;
+  int32_t links, hidden_cells;  // With `links`, a row of `groups` is one of `kernels/links.py`.
   int32_t threads;
 };
 
