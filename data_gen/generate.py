@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Integer
 
-from rmdc.data_gen import difficulty, families, problems, splits
+from rmdc.data_gen import difficulty, families, problems, split_number, splits
 from rmdc.data_gen.families import Boards, Examples, Family
 from rmdc.data_gen.randomness import Seeds, fold_in
 from rmdc.data_gen.rejection import first_accepted
@@ -140,7 +140,7 @@ def _examples(recipe: _Recipe, seed: int | Array, split: str, indices: ArrayLike
     _require_attainable(recipe, split)
     indices = jnp.asarray(indices, jnp.uint32)
     patience = recipe.trial_patience * _MARGIN
-    return _draw(recipe, patience, _seed_words(seed), splits.split_number(split), indices)
+    return _draw(recipe, patience, _seed_words(seed), split_number(split), indices)
 
 
 def _resolved(family: Family | str) -> Family:
@@ -207,7 +207,7 @@ def _lanes(count: int) -> int:
 @functools.cache
 def _require_attainable(recipe: _Recipe, split: str) -> None:
     """Tries the settings for real, even while tracing, because compiled code cannot raise."""
-    number = splits.split_number(split)
+    number = split_number(split)
     name = recipe.family.name
     is_shipped = name in problems.NAMES and recipe.family is families.family(name)
     if is_shipped and not recipe.min_guesses:

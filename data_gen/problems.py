@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rmdc import imports
+from rmdc.data_gen.arguments import Arguments
 from rmdc.errors import InputError
 from rmdc.kernels.problem import (
     MAX_VALUES,
@@ -126,20 +127,7 @@ def graphs_named(name: str) -> Graphs | None:
     kind, _, arguments = name.strip().lower().replace("color", "colour").partition(":")
     if kind != "colouring" or arguments.isidentifier():  # The latter is a user's colouring.py.
         return None
-    given = {}
-    for argument in filter(None, arguments.replace(" ", "").split(",")):
-        match = re.fullmatch(r"(nodes|colours|edges|clues)=([0-9]{1,9})", argument)
-        if not match:
-            raise InputError(
-                f"{name}: expected nodes=N, colours=N, edges=N or clues=N, got {argument!r}"
-            )
-        given[match[1]] = int(match[2])
-
-    def within(field: str, default: int, low: int, high: int) -> int:
-        if not low <= (value := given.get(field, default)) <= high:
-            raise InputError(f"{name}: {field} must be from {low} to {high}, got {value}")
-        return value
-
+    within = Arguments(name, arguments, fields=("nodes", "colours", "edges", "clues")).number
     nodes = within("nodes", 40, 2, MAX_NODES)
     colours = within("colours", 4, 2, min(nodes, MAX_VALUES))
     class_sizes = np.bincount(np.arange(nodes) % colours)

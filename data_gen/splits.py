@@ -4,25 +4,15 @@ import math
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, UInt8, UInt32
 
-from rmdc.data_gen import SPLITS
+from rmdc.data_gen import SPLIT_OF_BUCKET
 from rmdc.data_gen.randomness import mix
-from rmdc.errors import InputError
-
-_SPLIT_OF_BUCKET = np.array([0] * 8 + [1, 2])
-
-
-def split_number(split: str) -> int:
-    if split not in SPLITS:
-        raise InputError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
-    return SPLITS.index(split)
 
 
 def in_split(fingerprints: UInt32[Array, " n"], split: Array | int) -> Bool[Array, " n"]:
     """Whether each fingerprint belongs to split number `split`. The shares are 8:1:1."""
-    return jnp.asarray(_SPLIT_OF_BUCKET)[mix(fingerprints) % len(_SPLIT_OF_BUCKET)] == split
+    return jnp.asarray(SPLIT_OF_BUCKET)[mix(fingerprints) % len(SPLIT_OF_BUCKET)] == split
 
 
 def partition_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
