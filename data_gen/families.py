@@ -105,6 +105,8 @@ def family(name: str) -> Family:
     144
     """
     problem = problems.problem_named(name)
+    if problems.is_file(name):
+        return Family(name, problem)
     if graphs := problems.graphs_named(name):
         plant, pose = functools.partial(_colour, graphs), functools.partial(_connect, graphs)
         return Family(name, problem, plant, pose)

@@ -46,12 +46,25 @@ MAX_NODES = 1000
 _HARD_DEGREE = {2: 1.0, 3: 4.5, 4: 8.0, 5: 12.5}
 
 
-@functools.cache
+def is_file(name: str) -> bool:
+    """Returns whether a problem's name is that of a rules file or a formula."""
+    return bool(re.search(r"\.(jsonl?|ndjson|cnf)(\.(gz|xz|bz2))?$", name, re.IGNORECASE))
+
+
 def problem_named(name: str) -> Problem:
-    """Returns one of `NAMES`, another size of one, or a user's own as "module:attribute".
+    """Returns one of `NAMES`, another size of one, a rules file's, or "module:attribute".
 
     For "colouring", where each example has its own graph, this has the right shapes and no edges.
     """
+    if is_file(name):
+        from rmdc.data_gen.reading.rules import problem_in
+
+        return problem_in(name)
+    return _named(name)
+
+
+@functools.cache
+def _named(name: str) -> Problem:
     if graphs := graphs_named(name):
         return graphs.template()
     if ":" in name:

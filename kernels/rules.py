@@ -277,10 +277,21 @@ def problem_of(cells: int, values: int, rules: Iterable[Rule]) -> Problem:
             raise InputError(f"rule {number} ({rule.key}): {error}") from None
     if is_plain:
         groups = [rule.cells for rule in stated if isinstance(rule, AllDifferent)]
+        encoder.require_room(len(groups) * max(map(len, groups), default=0))
         return Problem(all_different(cells, values, groups).groups, cells, values, rules=stated)
     if values == 1 and not all(rule.holds(np.ones(cells, int)) for rule in stated):
         encoder.forbid_all()  # There is one board, and no room in a hidden cell for a choice.
     return Problem(encoder.links(), cells, values, encoder.hidden, stated)
+
+
+def rules_of(problem: Problem) -> tuple[Rule, ...]:
+    """Returns a problem's rules as they were stated, or else its groups of cells that differ."""
+    if problem.rules:
+        return problem.rules
+    if not problem.is_all_different or problem.groups.ndim > 2:
+        raise InputError("this problem has only its groups, and not the rules that they came from")
+    groups = ([cell for cell in group if cell >= 0] for group in problem.groups.tolist())
+    return tuple(AllDifferent(group) for group in groups if group)
 
 
 def _tie(encoder: Encoder, cell: int, column: Sequence[int], chosen: list[int]) -> None:

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import arrays, columns, graphs, grids, layout, table
-from rmdc.data_gen.reading.batch import Batch
-from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem
-from rmdc.data_gen.reading.source import Source, open_source
+from rmdc.data_gen.reading.batch import Batch, are_same
+from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem, own_rules
+from rmdc.data_gen.reading.source import Source, files_in, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 
-__all__ = ["Batch", "chosen_problem", "read_all", "read_puzzles"]
+__all__ = ["Batch", "chosen_problem", "read_all", "read_instances", "read_puzzles"]
 
 
 def read_puzzles(
@@ -29,8 +30,9 @@ def read_puzzles(
     """Streams the puzzles of one source, in order, in batches that share a problem.
 
     Args:
-      source: A path, "-" for standard input, or the text of the puzzles.
+      source: A file, a folder of files, "-" for standard input, or the text of the puzzles.
       problem_name: A name or a `Problem`. By default, Sudoku of the size that the boards have.
+        A rules file, a formula and a graph bring their own.
       colours: How many colours a DIMACS graph gets. A graph is one puzzle.
       solutions: Whether to read a solution column. Its boards must be full and keep the clues.
 
@@ -38,6 +40,11 @@ def read_puzzles(
       InputError: At a line that cannot be read, or if there is no puzzle at all.
     """
     problem = chosen_problem(problem_name, colours=colours)
+    if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a long typed puzzle.)
+        for file in files_in(source):
+            batches = read_puzzles(file, problem, colours=colours, solutions=solutions)
+            yield from (batch._replace(file=str(file)) for batch in batches)
+        return
     with open_source(source) as text:
         count = 0
         for batch in _batches(text, problem, colours, solutions):
@@ -56,14 +63,40 @@ def read_all(
     colours: int | None = None,
     solutions: bool = True,
 ) -> Batch:
-    """Returns all the puzzles of one source in one batch. `read_puzzles` has the arguments."""
-    batches = read_puzzles(source, problem_name, colours=colours, solutions=solutions)
-    return Batch.joined(list(batches))
+    """Returns all the puzzles of one source in one batch. `read_puzzles` has the arguments.
+
+    Raises:
+      InputError: Also if the puzzles differ in their rules. `read_instances` takes those.
+    """
+    batches = list(read_puzzles(source, problem_name, colours=colours, solutions=solutions))
+    try:
+        return Batch.joined(batches)
+    except InputError as error:
+        raise InputError(f"{os.fspath(source):.200}: {error}") from None
+
+
+def read_instances(
+    source: str | os.PathLike[str],
+    problem: str | Problem | None = None,
+    *,
+    colours: int | None = None,
+    solutions: bool = True,
+) -> list[Instance]:
+    """Returns each puzzle of one source with its rules. `read_puzzles` has the arguments.
+
+    Puzzles that follow one another under the same rules share one `Problem`.
+    """
+    batches = read_puzzles(source, problem, colours=colours, solutions=solutions)
+    return [instance for batch in batches for instance in batch.instances()]
 
 
 def _batches(
     source: Source, problem: Problem | None, colours: int | None, solutions: bool
 ) -> Iterator[Batch]:
+    if problem is not ANY_GRAPH and (found := own_rules(source, solutions)) is not None:
+        if colours is not None and problem is None:
+            raise InputError(f"--colours is for DIMACS graphs, and {source.name} is not one")
+        return (_under(problem, batch, source) for batch in found)
     if problem is ANY_GRAPH or graphs.matches(source):
         if problem not in (None, ANY_GRAPH):
             raise InputError(f"{source.name} is a graph, so it takes no --problem or --regions")
@@ -84,6 +117,12 @@ def _batches(
     if rows.is_text and not problem:
         rows = columns.table(source, likeliest)
     return table.read(rows, likeliest, solutions)
+
+
+def _under(problem: Problem | None, batch: Batch, source: Source) -> Batch:
+    if problem is not None and not are_same(problem, batch.problem):
+        raise InputError(f"{source.name} states its rules, so it takes no --problem or --regions")
+    return batch
 
 
 def _check_solutions(source: Source, batch: Batch) -> None:

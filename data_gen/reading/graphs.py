@@ -44,7 +44,7 @@ def read(source: Source, colours: int | None, solutions: bool = False) -> Batch:
 
     solution = board("solution") if solutions and colours == noted else None
     clues = board("clues") or [bytes(nodes)]
-    return Batch.from_bytes(problem, clues, [1], solution)._replace(graph=source.name)
+    return Batch.from_bytes(problem, clues, [1], solution)._replace(file=source.name)
 
 
 def _parse(source: Source) -> tuple[int, list[tuple[int, int]], dict[str, Line]]:

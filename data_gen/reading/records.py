@@ -12,7 +12,7 @@ from rmdc.data_gen.reading import cells
 from rmdc.data_gen.reading.source import MAX_LINE_BYTES, Source, is_ignored
 
 MAX_DEPTH = 32
-_TOO_DEEP = f"a record may be nested {MAX_DEPTH} deep"
+TOO_DEEP = f"a record may be nested {MAX_DEPTH} deep"
 # Lists that are laid out as a grid, a row on each line, are left to the reader of grids.
 _JSON = re.compile(
     r"""[\s\[]*+\{\s*["}] | \s*\[\s*("[^"]{16}|\]\s*$) | \s*\["([^"]{4,}|[A-Z]+)",\ ?" | (\s*\[){4}
@@ -31,7 +31,9 @@ def matches(source: Source) -> bool:
 
 def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tuple[int, dict]]:
     """Yields each row's number and its fields. See `rows.Table` for the arguments."""
-    found = _json_values(source) if source.records is None else enumerate(source.records, 1)
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str)  # A board may be a long number.
+    parsed = ((line, value) for line, value, _ in json_values(source, decoder))
+    found = parsed if source.records is None else enumerate(source.records, 1)
     first = list(itertools.islice(found, 2))
     is_document = len(first) == 1 and source.records is None  # It may hold all the rows.
     if is_document and (rows := _unwrapped(source, first[0][1], is_heading, values)) is not None:
@@ -62,7 +64,7 @@ def with_runs_joined(fields: dict[str, Any]) -> dict[str, Any]:
 def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
     """Names nested fields by their dotted paths. A list of objects gives a list for each path."""
     if depth > MAX_DEPTH:
-        raise source.error(line, _TOO_DEEP)
+        raise source.error(line, TOO_DEEP)
     if isinstance(value, dict):
         if _is_message(value):
             value = {str(value["role"]): value["content"]}
@@ -113,9 +115,11 @@ def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Call
     return [{k: v[row] for k, v in columns.items() if len(v) == count} for row in range(count)]
 
 
-def _json_values(source: Source) -> Iterator[tuple[int, Any]]:
-    """Values one after another or in one array, holding little more than a chunk and a value."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str)  # A board may be a long number.
+def json_values(source: Source, decoder: json.JSONDecoder) -> Iterator[tuple[int, Any, str]]:
+    """Yields the values that stand one after another or in one array, with their lines and text.
+
+    It holds little more than a chunk and a value.
+    """
     text, line, tried = "", 0, 0
     for chunk in itertools.chain(source.chunks, [None]):
         at = 0
@@ -130,14 +134,19 @@ def _json_values(source: Source) -> Iterator[tuple[int, Any]]:
             try:
                 value, at = decoder.raw_decode(text, start)
             except RecursionError:
-                raise source.error(line, _TOO_DEEP) from None
+                raise source.error(line, TOO_DEEP) from None
             except json.JSONDecodeError as error:
                 if error.pos < len(text):
                     line += text.count("\n", start, error.pos)
                     raise source.error(line, f"not valid JSON: {error.msg}") from None
                 break  # The value goes on in the next chunk.
+            except ValueError as error:
+                raise source.error(line, str(error).partition(": ")[0]) from None
             is_joined_array = isinstance(value, list) and value and isinstance(value[0], dict)
-            yield from ((line, each) for each in (value if is_joined_array else [value]))
+            if is_joined_array:
+                yield from ((line, each, "") for each in value)
+            else:
+                yield line, value, text[start:at]
             line += text.count("\n", start, at)
         line, text = line + text.count("\n", at, start), text[start:]
         if (tried := len(text)) > MAX_LINE_BYTES:

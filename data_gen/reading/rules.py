@@ -1,13 +1,17 @@
 """The problem that a user chose with --problem, --regions or --colours."""
 
+import logging
 import math
 import numbers
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 from rmdc.data_gen import problems
-from rmdc.data_gen.reading import cells, graphs
-from rmdc.data_gen.reading.source import open_source
+from rmdc.data_gen.reading import cells, formulas, graphs, stated
+from rmdc.data_gen.reading.batch import Batch, are_same
+from rmdc.data_gen.reading.source import Source, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem, all_different
 
@@ -19,7 +23,7 @@ def chosen_problem(
     regions: str | os.PathLike[str] | None = None,
     colours: int | None = None,
 ) -> Problem | None:
-    """Returns the rules that a name, a graph's file or a region map gives, or else None."""
+    """Returns the rules that a name, a file or a region map gives, or else None."""
     for name, value, kinds, expected in (
         ("problem", problem, str | Problem, "a name or a Problem"),
         ("regions", regions, str | os.PathLike, "a path or a label for each cell"),
@@ -39,6 +43,28 @@ def chosen_problem(
     if problems.graphs_named(problem):
         return ANY_GRAPH
     return problems.problem_named(problem)
+
+
+def own_rules(source: Source, solutions: bool) -> Iterator[Batch] | None:
+    """Reads a rules file or a formula. It returns None for any other source."""
+    if formulas.matches(source):
+        return iter([formulas.read(source, solutions)])
+    return stated.read(source, solutions) if stated.matches(source) else None
+
+
+def problem_in(path: str) -> Problem:
+    """Returns the rules in a rules file or a formula, all of whose problems must share them."""
+    with open_source(Path(path)) as source:
+        batches = own_rules(source, solutions=False) or stated.read(source)
+        if (first := next(batches, None)) is None:
+            raise InputError(f"{path} has no rules")
+        if other := next((b for b in batches if not are_same(b.problem, first.problem)), None):
+            raise source.error(
+                other.lines[0], "these rules differ from the first; one set is needed"
+            )
+    if first.boards.any():
+        logging.getLogger(__name__).info("%s gives the rules alone; its clues are not used.", path)
+    return first.problem
 
 
 def _jigsaw(regions: str | os.PathLike[str]) -> Problem:

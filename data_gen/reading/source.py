@@ -34,6 +34,7 @@ _OTHER_FORMATS = {
 _NOT_ASCII = re.compile(r"[^\0-\x7f\uff02\uff0c\uff1b\uff3c\uff5c]+")
 # "#N/A" and "#NUM!" are no comments: a spreadsheet writes them where a value used to be.
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|```)")
+_NO_DATA = re.compile(r"\.|__MACOSX$|readme|licen[cs]e|.*\.md$", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -167,11 +168,26 @@ def open_source(source: str | os.PathLike[str]) -> Iterator[Source]:
         yield Source(name, stream)
 
 
+def files_in(folder: str | os.PathLike[str]) -> list[Path]:
+    """Lists the files in and below a folder by name, but for hidden ones and documentation."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}")
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = (name for name in folders if not _NO_DATA.match(name))
+        found += [Path(parent, name) for name in names if not _NO_DATA.match(name)]
+    if not found:
+        raise InputError(f"the folder {os.fspath(folder)} has no files of puzzles")
+    return sorted(found)
+
+
 def is_typed(source: str) -> bool:
     """Says whether a string is a puzzle, sound or not, rather than the name of a file."""
     if source == "-" or os.path.lexists(source):
         return False
-    if "\n" in source:
+    if "\n" in source or source.lstrip().startswith('{"'):
         return True
     if re.fullmatch(r"\.(?!x+$)[a-z]{2,}2?", Path(source).suffix) and len(source) < 150:
         return False

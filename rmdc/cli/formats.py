@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
 
 
 def _csv(batch: Batch, verdicts: Verdicts, has_file: bool = False) -> memoryview:
-    end = "," + tables.as_csv(tables.Table("", [batch.graph], [])) if has_file else "\n"
+    end = "," + tables.as_csv(tables.Table("", [batch.file], [])) if has_file else "\n"
     pieces = [
         _Piece(symbols.encode_array(batch.boards)),
         _text(","),
@@ -42,7 +42,7 @@ def _csv(batch: Batch, verdicts: Verdicts, has_file: bool = False) -> memoryview
 
 def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
     solutions = _solutions(verdicts)
-    file = f', "file": {json.dumps(batch.graph)}' if batch.graph else ""
+    file = f', "file": {json.dumps(batch.file)}' if batch.file else ""
     pieces = [
         _text('{"puzzle": "'),
         _Piece(symbols.encode_array(batch.boards)),
@@ -61,7 +61,7 @@ def _json(batch: Batch, verdicts: Verdicts) -> memoryview:
 def _grids(batch: Batch, verdicts: Verdicts) -> bytes:
     """Each solution under a comment, or the puzzle itself where there is none."""
     template = _grid_template(batch.problem)
-    grids, file = [], f"{tables.printable(batch.graph)}: " if batch.graph else ""
+    grids, file = [], f"{tables.printable(batch.file)}: " if batch.file else ""
     for board, solution, status, solver, steps in zip(batch.boards, *verdicts, strict=True):
         unit = "evaluations" if SOLVERS[solver] == "model" else "guesses"
         title = f"# {file}{STATUSES[status]} ({SOLVERS[solver]}, {unit}: {steps})\n"

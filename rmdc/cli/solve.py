@@ -105,7 +105,7 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
                 raise InputError("--trace takes one puzzle, and the input has more")
             _write_trace(first[0], solver, options.trace)
         chosen = options.format or _default_format(options.output, is_single and stream.isatty())
-        has_graph = first[0].graph or any(arg.lower().endswith(".col") for arg in args)
+        has_graph = first[0].file or any(arg.lower().endswith(".col") for arg in args)
         form = (GRAPH_FORMATS if has_graph else FORMATS)[chosen]
         tally = _answer(itertools.chain(first, batches), solver, form, stream)
     logging.getLogger(__name__).info(_summary(tally, solver, time.perf_counter() - started))
