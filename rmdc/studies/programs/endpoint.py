@@ -1,12 +1,15 @@
-"""One request to an OpenAI-compatible server that the user named, and to no other.
+"""Requests to an OpenAI-compatible server that the user named, and to no other.
 
 The `openai` client would also send what it finds in OPENAI_* variables, and follow redirects.
 """
 
 import dataclasses
+import email.utils
 import http.client
 import ipaddress
 import json
+import logging
+import time
 import urllib.parse
 import urllib.request
 from typing import Any
@@ -15,6 +18,10 @@ from rmdc.errors import InputError
 from rmdc.evidence.tables import printable
 
 LONGEST_REPLY = 2**20
+TRIES = 4  # Of a request that the server is too busy for, or fails on.
+LONGEST_WAIT = 60  # Seconds. A server that asks for more ends the command.
+_TEMPORARY = (408, 429, 500, 502, 503, 504)
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +60,11 @@ class Endpoint:
         reply = self._post(json.dumps(body).encode())
         try:
             said = json.loads(reply)["choices"][0]["message"]
-            content = said.get("content") or said.get("refusal")
+            content, refusal = said.get("content"), said.get("refusal")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            content = None
+            content = refusal = None
+        if refusal:
+            raise InputError(f"the model refused: {self.quoted(str(refusal))}")
         if not isinstance(content, str):
             raise InputError(f"the endpoint's reply holds no chat message: {self.quoted(reply)}")
         return content
@@ -76,12 +85,18 @@ class Endpoint:
         # A proxy sees a plain request whole, but only tunnels an encrypted one.
         proxies = {key: url for key, url in urllib.request.getproxies().items() if key == "https"}
         opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _EveryStatus)
-        try:
-            with opener.open(request, timeout=self.timeout) as response:
-                status, content = response.status, response.read(LONGEST_REPLY + 1)
-        except (OSError, http.client.HTTPException, UnicodeError) as error:
-            reason = self.quoted(str(getattr(error, "reason", error)))
-            raise InputError(f"no reply from {parts.netloc}: {reason}") from None
+        for number in range(1, TRIES + 1):
+            try:
+                with opener.open(request, timeout=self.timeout) as response:
+                    status, content = response.status, response.read(LONGEST_REPLY + 1)
+            except (OSError, http.client.HTTPException, UnicodeError) as error:
+                reason = self.quoted(str(getattr(error, "reason", error)))
+                raise InputError(f"no reply from {parts.netloc}: {reason}") from None
+            wait = _seconds(response.headers.get("Retry-After", "").strip(), 2 ** (number - 1))
+            if status not in _TEMPORARY or number == TRIES or wait > LONGEST_WAIT:
+                break
+            _log.info("%s answered %d. Asking again in %.0f s.", parts.netloc, status, wait)
+            time.sleep(wait)
         text = content.decode(errors="replace")
         if status in (401, 403):  # Their text often quotes a part of the key.
             why = "it refused the key" if self.key else "it wants a key; see --key_variable"
@@ -102,6 +117,16 @@ class _EveryStatus(urllib.request.HTTPErrorProcessor):
         return response
 
     https_response = http_response
+
+
+def _seconds(retry_after: str, otherwise: float) -> float:
+    """The header holds a number of seconds, or a date."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return max(email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return otherwise
 
 
 def _is_one_word(text: str) -> bool:

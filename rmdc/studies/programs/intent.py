@@ -20,8 +20,8 @@ _RUBY_ONLY = ("block", "send", "unless", "until", "range")
 _PYTHON = {name: kind for name, kind in operations.OPERATIONS.items() if name not in _RUBY_ONLY}
 _RULES = """\
 Write a small Python function that does what the user asks, as the nodes of its syntax tree in \
-preorder: each node, then its children from left to right. Reply with JSON alone. A node has a \
-motif, an operation, and a literal (a name, a constant or an operator, as text) or null. \
+preorder: each node, then its children from left to right. Reply with JSON alone. A node has an \
+operation, a motif, and a literal (a name, a constant or an operator, as text) or null. \
 Children, in order:
 function: parameters, statements. parameters: names. sequence: statements.
 if: test, sequence, perhaps another. while: test, sequence. for: name, items, sequence.
@@ -42,10 +42,11 @@ def schema(max_nodes: int) -> dict[str, Any]:
     groups = defaultdict(list)
     for name, operation in _PYTHON.items():
         groups[operation.motif, operation.has_literal].append(name)
+    # Some servers tell the branches of anyOf apart by their first key, and motifs repeat.
     nodes = [
         _record(
-            motif={"type": "string", "enum": [MOTIFS[motif]]},
             operation={"type": "string", "enum": names},
+            motif={"type": "string", "enum": [MOTIFS[motif]]},
             literal={"type": "string" if has_literal else ["string", "null"]},
         )
         for (motif, has_literal), names in groups.items()
@@ -85,7 +86,7 @@ def example_reply() -> str:
     for node in EXAMPLE.split("; "):
         name, _, literal = node.partition(" ")
         motif = MOTIFS[_PYTHON[name].motif]
-        nodes.append({"motif": motif, "operation": name, "literal": literal or None})
+        nodes.append({"operation": name, "motif": motif, "literal": literal or None})
     return json.dumps({"nodes": nodes})
 
 

@@ -32,9 +32,10 @@ def server(monkeypatch):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             mock.requests.append((self.path, self.headers, json.loads(body or "null")))
-            status, text = mock.replies[min(len(mock.requests), len(mock.replies)) - 1]
+            status, text, *wait = mock.replies[min(len(mock.requests), len(mock.replies)) - 1]
             self.send_response(status)
             self.send_header("Location", f"{mock.url}/elsewhere")
+            self.send_header("Retry-After", wait[0] if wait else "0")
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -96,6 +97,24 @@ def test_no_host_and_no_other_key_is_taken_from_the_environment(server, monkeypa
     assert ask(server, f"--key_variable={KEY}") == 2 and KEY not in capsys.readouterr().err
 
 
+def test_a_busy_server_is_asked_again_when_it_says(server, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    past = "Wed, 21 Oct 2015 07:28:00 GMT"
+    server.replies = [(429, "", "7"), (503, "", "soon"), (502, "", past), chat(GOOD)]
+    assert ask(server) == 0
+    assert waits == [7, 2, 0]
+
+
+def test_the_first_key_tells_the_schemas_branches_apart():
+    branches = intent.schema(8)["properties"]["nodes"]["items"]["anyOf"]
+    firsts = [
+        value for each in branches for value in next(iter(each["properties"].values()))["enum"]
+    ]
+    assert len(set(firsts)) == len(firsts)
+    assert list(NODES[0]) == list(branches[0]["properties"])
+
+
 def test_a_bad_reply_goes_back_with_its_fault(server):
     server.replies = [chat("Sure!"), chat(GOOD)]
     assert ask(server) == 0
@@ -117,7 +136,10 @@ def test_a_bad_reply_goes_back_with_its_fault(server):
         ((200, " " * 2**20 + "{}"), 1, "more than"),
         ((302, ""), 1, "not followed"),
         ((401, f"Wrong key {KEY[:12]}***"), 1, "refused the key"),
-        ((500, f"\x1b[2J{'.' * 280}{KEY}"), 1, "[key]"),
+        ((500, f"\x1b[2J{'.' * 280}{KEY}"), 4, "[key]"),
+        ((429, "Come back tomorrow", "86400"), 1, "tomorrow"),
+        ((400, "No such model"), 1, "No such model"),
+        ((200, json.dumps({"choices": [{"message": {"refusal": "No."}}]})), 1, "refused: No."),
     ],
     ids=lambda value: str(value)[:20],
 )
