@@ -1,6 +1,7 @@
 """Loads a config file and applies overrides. Importing this needs no JAX."""
 
 import ast
+import collections
 import copy
 import functools
 import inspect
@@ -113,20 +114,49 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
 
 
+class _Flag(str):
+    """A flag's last value, with what only the field's type can give a meaning to."""
+
+    earlier: tuple[str, ...] = ()  # Its other values, which a list gathers.
+    bare: str = ""  # The flag itself if it had no value, as only a boolean may.
+
+
 def parse_overrides(args: Iterable[str]) -> tuple[dict[str, str], list[str]]:
-    """Splits arguments into `--config.FIELD=VALUE` overrides and the rest, which are not flags."""
-    overrides, rest, remaining = {}, [], iter(args)
-    for arg in remaining:
-        if arg.startswith(_PREFIX):
-            field, has_value, value = arg.removeprefix(_PREFIX).partition("=")
-            overrides[field] = value if has_value else next(remaining, "--")
-            if not has_value and overrides[field].startswith("--"):
-                raise InputError(f"{arg} needs a value, as in {arg}=VALUE")
-        elif arg.startswith("--"):
-            raise InputError(f"no flag {arg.partition('=')[0]}; a config's field is {_PREFIX}FIELD")
-        else:
+    """Splits arguments into `--config.FIELD=VALUE` overrides and the rest, which are not flags.
+
+    As in ml_collections, a boolean may be `--config.FIELD` or `--noconfig.FIELD`, and a list may
+    be given one item at a time by repeating its flag.
+    """
+    overrides: dict[str, _Flag] = {}
+    rest, remaining = [], collections.deque(args)
+    while remaining:
+        name, has_value, value = (arg := remaining.popleft()).partition("=")
+        if not arg.startswith("--"):
             rest.append(arg)
-    return overrides, rest
+            continue
+        is_negated = name.startswith("--noconfig.") and not has_value
+        if not (is_negated or name.startswith(_PREFIX)):
+            raise InputError(f"no flag {name}; {_in_place_of(name)}")
+        if has_value:
+            flag = _Flag(value)
+        elif is_negated or not remaining or remaining[0].startswith("--"):
+            flag = _Flag(not is_negated)
+            flag.bare = name
+        else:
+            flag = _Flag(remaining.popleft())
+        if (field := name.partition(".")[2]) in overrides:
+            flag.earlier = (*overrides[field].earlier, overrides[field])
+        overrides[field] = flag
+    return {**overrides}, rest
+
+
+def _in_place_of(flag: str) -> str:
+    if flag.startswith(("--jax_", "--nojax_")):
+        variable = flag.removeprefix("--").removeprefix("no").upper()
+        return f"JAX reads that setting from the environment variable {variable}"
+    if flag.endswith("logtostderr"):
+        return "the log always goes to standard error"
+    return f"a config's field is {_PREFIX}FIELD"
 
 
 def as_overrides(given: Any) -> dict[str, Any]:
@@ -152,6 +182,8 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     for field in sorted(overrides, key=lambda field: field not in held):
         value, like = overrides[field], held[field] if field in held else _default(config, field)
         *sections, name = field.split(".")
+        if isinstance(value, _Flag) and value.bare and not isinstance(like, bool):
+            raise InputError(f"{value.bare} needs a value, as in {_PREFIX}{field}=VALUE")
         try:
             with config.unlocked():
                 section = functools.reduce(_section, sections, config)
@@ -191,6 +223,8 @@ def check(config: ConfigDict, stored: ConfigDict | None = None) -> None:
 
 def _default(config: ConfigDict, field: str) -> Any:
     """Returns a value of the type that is declared for a field which the config lacks."""
+    if "[" in field:
+        raise InputError(f"give the whole list, as in {_PREFIX}{field.partition('[')[0]}=A,B")
     declared = RunSettings.fields(config)
     if field not in declared:  # Only now, since importing the task may import JAX.
         declared = read_by(config.task).fields(config)
@@ -211,7 +245,7 @@ def _section(config: ConfigDict, name: str) -> ConfigDict:
 
 def _parsed(text: str, like: Any) -> Any:
     if isinstance(like, str):
-        return text
+        return str(text)
     if isinstance(like, bool):
         return bool(["false", "true", "0", "1"].index(text.lower()) % 2)
     if isinstance(like, int | float):
@@ -224,12 +258,13 @@ def _parsed(text: str, like: Any) -> Any:
             raise ValueError(text)
         return int(number)
     if isinstance(like, tuple | list):
-        items = [item.strip(" '\"") for item in text.strip("()[]").split(",") if item.strip()]
+        joined = ",".join(each.strip("()[]") for each in (*getattr(text, "earlier", ()), text))
+        items = [item.strip(" '\"") for item in joined.split(",") if item.strip()]
         return type(like)(_parsed(item, like[0] if like else None) for item in items)
     try:  # A placeholder or an empty list shows no type to go by.
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return text
+        return str(text)
 
 
 def plain(config: ConfigDict) -> dict[str, Any]:

@@ -65,9 +65,40 @@ def test_a_bad_override_is_refused(config, field, text, message):
 def test_overrides_are_parsed_with_or_without_an_equals_sign():
     args = ["--config.a=1=2", "--config.b", "-3", "file"]
     assert configs.parse_overrides(args) == ({"a": "1=2", "b": "-3"}, ["file"])
-    for args in (["--config.a"], ["--steps=1"]):
-        with pytest.raises(InputError, match=args[0].partition("=")[0]):
-            configs.parse_overrides(args)
+
+
+@pytest.mark.parametrize(
+    ("args", "field", "value"),
+    [
+        ("--config.data.shuffle_labels", "data.shuffle_labels", True),
+        ("--config.data.shuffle_labels --config.steps=1", "data.shuffle_labels", True),
+        (
+            "--config.data.shuffle_labels=1 --noconfig.data.shuffle_labels",
+            "data.shuffle_labels",
+            False,
+        ),
+        ("--config.extra.sizes=3 --config.extra.sizes=(4,5)", "extra.sizes", (3, 4, 5)),
+        ("--config.note=a --config.note=b", "note", "b"),
+    ],
+)
+def test_flags_mean_what_they_do_in_ml_collections(config, args, field, value):
+    found = configs.overridden(config, configs.parse_overrides(args.split())[0])[field]
+    assert (found, type(found)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--config.note", "--config.note needs a value"),
+        ("--noconfig.steps", "--noconfig.steps needs a value"),
+        ("--steps=1", "no flag --steps"),
+        ("--jax_debug_nans", "JAX_DEBUG_NANS"),
+        ("--config.extra.sizes[0]=1", "whole list"),
+    ],
+)
+def test_a_flag_that_cannot_be_taken_says_what_can(config, flag, message):
+    with pytest.raises(InputError, match=message):
+        configs.overridden(config, configs.parse_overrides([flag])[0])
 
 
 def test_a_variant_a_sibling_and_a_colon_in_the_folder(tmp_path):
