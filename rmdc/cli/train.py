@@ -1,9 +1,11 @@
 """Trains a model, then evaluates it. The same command again resumes an interrupted run.
 
 Usage: rmdc train --config=FILE[:VARIANT] --workdir=DIR [--config.FIELD=VALUE ...]
+       rmdc train --config=FILE[:VARIANT] --dry_run [--devices=N] [--config.FIELD=VALUE ...]
 
   rmdc train --config=sudoku --workdir=runs/demo
   rmdc train --config=configs/problems.py:latin --workdir=runs/latin --config.steps=2000
+  rmdc train --config=ablations:paper --dry_run --devices=8
 
 SIGTERM and Ctrl-C save a checkpoint first. To train on several hosts, run the command on each, with
 --coordinator, --processes and its own --process.
@@ -15,6 +17,7 @@ import sys
 from typing import Any
 
 from absl import flags
+from ml_collections import ConfigDict
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import require_writable
@@ -35,16 +38,28 @@ def define_flags(define: Flags) -> None:
     define.text("profile", "A folder for a profile of a few steps, which XProf opens.")
     define.number("processes", "How many processes train.", least=1)
     define.number("process", "Which one this is, from 0.", least=0)
+    define.switch("dry_run", "Only check the config, and print its parameters, FLOPs and memory.")
+    define.number(
+        "devices",
+        "With --dry_run, how many devices to size for. Default: those here.",
+        None,
+        1,
+        1024,
+    )
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     overrides, rest = configs.parse_overrides(args)
     if rest:
         raise InputError(f"train takes flags only, got {rest[0]!r}. See `rmdc train --help`.")
-    if not (flag_values.config and flag_values.workdir):
+    if not (flag_values.config and (flag_values.workdir or flag_values.dry_run)):
         raise InputError("train needs --config and --workdir. See `rmdc train --help`.")
     config = configs.overridden(configs.load(flag_values.config), overrides)
     peers = _peers(flag_values)
+    if flag_values.dry_run:
+        return _dry_run(config, flag_values)
+    if flag_values.devices:
+        raise InputError("--devices goes with --dry_run. A run uses all the devices that JAX sees.")
     require_writable(flag_values.profile)
 
     from rmdc.training import hosts, stopping
@@ -73,6 +88,37 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         print(report_text(report))
         log.info("The weights and the report are in %s.", flag_values.workdir)
     return 0
+
+
+def _dry_run(config: ConfigDict, options: flags.FlagValues) -> int:
+    if options.coordinator:
+        raise InputError("a dry run is one process; give --devices=N in place of --coordinator")
+
+    from rmdc.training import sizing
+
+    if options.devices:
+        sizing.pretend_devices(options.devices)
+    size = sizing.of(config, options.workdir or None)
+    parts = ", ".join(f"{name} {_bytes(each)}" for name, each in size.memory._asdict().items())
+    rows = {
+        "parameters": f"{size.parameters:,}",
+        "steps": f"{config.steps:,}"
+        + f", of which {size.saved_step:,} saved" * (size.saved_step > 0),
+        "FLOPs": f"{size.step_flops:.3g} a step, {size.training_flops:.3g} in all",
+        "devices": f"{size.devices} ({size.device_kind})",
+        "memory": f"{_bytes(sum(size.memory))} on each device: {parts}",
+    }
+    print(*(f"{name:<12}{text}" for name, text in rows.items()), sep="\n")
+    if size.device_kind == "cpu":
+        logging.getLogger(__name__).info(
+            "The memory is that of a step compiled for CPUs. An accelerator's will differ."
+        )
+    return 0
+
+
+def _bytes(count: int) -> str:
+    power = min(max(count.bit_length() - 1, 10) // 10, 4)
+    return f"{count / 1024**power:,.1f} {'KMGT'[power - 1]}iB"
 
 
 def _peers(options: flags.FlagValues) -> tuple[str, int | None, int | None]:

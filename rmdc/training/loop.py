@@ -16,12 +16,12 @@ from ml_collections import ConfigDict
 from rmdc.errors import InputError
 from rmdc.evidence import fields
 from rmdc.evidence.hashes import arrays_sha256
-from rmdc.training import checkpoints, flops, hosts, optimiser, overlap, sharding, stopping, weights
+from rmdc.training import checkpoints, hosts, optimiser, overlap, sharding, stopping, weights
 from rmdc.training import config as configs
 from rmdc.training import step as steps
 from rmdc.training import workdir as workdirs
 from rmdc.training.metrics import Log, Record
-from rmdc.training.settings import declared_for
+from rmdc.training.settings import RunSettings, declared_for
 from rmdc.training.step import Stepper, TrainState
 from rmdc.training.task import Metrics, Params, Task
 from rmdc.training.workdir import Workdir
@@ -50,28 +50,22 @@ def train(
     profile: Path | None = None,
 ) -> Trained:
     """Runs the steps that the work directory's newest checkpoint has not had."""
-    settings, log = declared_for(config.task).read(config), Log(workdir)
-    validation = task.validation or task.evaluators.get("validation")
-    if settings.eval_every and validation is None:
-        raise InputError(f"eval_every needs validation data, and the task {config.task} has none")
-    document, files = configs.as_document(config), task.files()
     saved = hosts.on_primary(checkpoints.newest_intact, workdir)
-    start = None
-    if settings.start_from and not saved:
-        start = weights.read(settings.start_from)
-        start = dataclasses.replace(start, seen=overlap.seen_by(settings.start_from, start))
-        task = _starting_from(start, task, config)
+    task, settings, start = prepared(task, config, saved)
+    validation = task.validation or task.evaluators.get("validation")
+    document, files, log = configs.as_document(config), task.files(), Log(workdir)
 
     first_batch = task.batch(1)
     data = {"train_sha256": task.train_sha256(), "first_batch_sha256": _exact_sha256(first_batch)}
     hosts.require_same("training set", data)
     transform = optimiser.build(settings.optimiser, settings.steps)
     stepper = steps.build(task, transform, settings.seed, first_batch)
-    state, seen = stepper.initial, _seen(task, start) if hosts.is_primary() else None
+    state, seen = stepper.initial, None
 
     def prepare() -> float:
         """No result is touched until all is checked."""
         nonlocal state, seen
+        seen = _seen(task, start)
         about = workdirs.described(workdir, document, data, saved)
         if saved:
             workdirs.require_files(workdir.root, files)
@@ -126,10 +120,22 @@ def train(
                 saved = step
             if signal_number:
                 raise stopping.Stopped(signal_number, step)
-    arguments = state.params, state.carry, first_batch, jax.random.key(0)
-    # As is usual, the backward pass counts as twice the forward one.
-    cost = last and 3 * last * flops.count(task.loss, *arguments)
+    cost = last and last * steps.flops_of(task, state, first_batch)
     return Trained(weights_of(state), seconds, cost)
+
+
+def prepared(
+    task: Task, config: ConfigDict, saved: int
+) -> tuple[Task, RunSettings, weights.Weights | None]:
+    """Returns the task as it starts after step `saved`, its settings, and any weights it takes."""
+    settings = declared_for(config.task).read(config)
+    if settings.eval_every and not (task.validation or "validation" in task.evaluators):
+        raise InputError(f"eval_every needs validation data, and the task {config.task} has none")
+    if saved or not settings.start_from:
+        return task, settings, None
+    start = weights.read(settings.start_from)
+    start = dataclasses.replace(start, seen=overlap.seen_by(settings.start_from, start))
+    return _starting_from(start, task, config), settings, start
 
 
 def _starting_from(start: weights.Weights, task: Task, config: ConfigDict) -> Task:

@@ -63,13 +63,9 @@ def run(
     """
     config = configs.overridden(config, {})
     stored, workdir = configs.plain(config), workdirs.at(path)
+    hosts.compile_together()
     hosts.require_same("config", stored)
-    begun = hosts.on_primary(workdirs.begun, workdir)
-    if begun:
-        if config.get(VERSION_FIELD, version := version_of(begun)) != version:
-            raise InputError(f"{path} began with {VERSION_FIELD}={version}; use another --workdir")
-        config = configs.with_version(config, version)
-    configs.check(config, begun and configs.of_document(begun))
+    config = checked(config, hosts.on_primary(workdirs.begun, workdir), path)
     task, place = tasks.build(config), workdir
     with contextlib.ExitStack() as stack:
 
@@ -101,6 +97,16 @@ def run(
 
         trained = loop.train(task, config, place, on_record, Path(profile) if profile else None)
         return hosts.on_primary(finish, trained)
+
+
+def checked(config: ConfigDict, begun: Mapping[str, Any] | None, path: object) -> ConfigDict:
+    """Returns a sound config, with the defaults of the run that has `begun` at `path`, if any."""
+    if begun:
+        if config.get(VERSION_FIELD, version := version_of(begun)) != version:
+            raise InputError(f"{path} began with {VERSION_FIELD}={version}; use another --workdir")
+        config = configs.with_version(config, version)
+    configs.check(config, configs.of_document(begun) if begun else None)
+    return config
 
 
 def evaluations_of(params: tasks.Params, evaluators: Mapping[str, tasks.Evaluator]) -> Evaluations:

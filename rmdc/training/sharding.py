@@ -9,6 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
 from rmdc.errors import InputError
+from rmdc.training import hosts
 
 
 def replicated() -> NamedSharding:
@@ -20,13 +21,25 @@ def split(tree: PyTree) -> PyTree:
     """Returns a sharding for each array of `tree`, along its first axis if it has one."""
     for leaf in jax.tree.leaves(tree):
         if np.ndim(leaf):
-            _require_divisible(len(leaf))
+            require_divisible(len(leaf))
     return jax.tree.map(lambda leaf: _by_row() if np.ndim(leaf) else replicated(), tree)
 
 
+def require_divisible(rows: int, advice: str = "") -> None:
+    """Refuses a batch that the devices cannot share equally. `advice` ends the message."""
+    if rows % (devices := jax.device_count()):
+        raise InputError(f"a batch of {rows} does not divide among {devices} devices{advice}")
+
+
 def own_rows(batch_size: int) -> range:
-    """Returns the rows of a batch that this process's devices hold."""
-    _require_divisible(batch_size)
+    """Returns the rows of a batch that this process's devices hold.
+
+    In an evaluator, which the first process runs alone, they are all the rows. So a function under
+    `jit` takes them as a static argument, and does not ask for them itself.
+    """
+    if hosts.is_alone():
+        return range(batch_size)
+    require_divisible(batch_size)
     first = [device.process_index for device in _mesh().devices].index(jax.process_index())
     each = batch_size // jax.device_count()
     return range(first * each, (first + jax.local_device_count()) * each)
@@ -34,7 +47,7 @@ def own_rows(batch_size: int) -> range:
 
 def from_own_rows(rows: PyTree) -> PyTree:
     """Returns the whole batch, of which each process made only its `own_rows`."""
-    if jax.process_count() == 1:
+    if hosts.is_alone():
         return rows
     return jax.tree.map(lambda leaf: jax.make_array_from_process_local_data(_by_row(), leaf), rows)
 
@@ -48,7 +61,8 @@ def placed(tree: PyTree, shardings: PyTree) -> PyTree:
         if _spans_processes(leaf):
             return jax.device_put(leaf, sharding)
         # device_put would send it to every other process, to check that they agree.
-        whole = np.asarray(leaf)
+        # What was made on a device is sliced there, or each step would wait for its batch.
+        whole = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
         return jax.make_array_from_callback(whole.shape, sharding, whole.__getitem__)
 
     return jax.tree.map(place, tree, shardings)
@@ -73,11 +87,6 @@ def is_key(leaf: object) -> bool:
 
 def _spans_processes(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and not leaf.is_fully_addressable
-
-
-def _require_divisible(rows: int) -> None:
-    if rows % jax.device_count():
-        raise InputError(f"a batch of {rows} does not divide among {jax.device_count()} devices")
 
 
 def _by_row() -> NamedSharding:

@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, Int32, PyTree, UInt32
 
 from rmdc.errors import InputError
-from rmdc.training import sharding
+from rmdc.training import flops, sharding
 from rmdc.training.task import Metrics, Params, Task
 
 _OWN_METRICS = {"step", "seconds", "loss", "gradient_norm"}
@@ -30,17 +30,21 @@ class Stepper(NamedTuple):
     initial: TrainState  # As NumPy arrays, so that a fresh start is just like a resumed one.
     place: Callable[[TrainState], TrainState]
     update: Callable[[TrainState, PyTree, int], tuple[TrainState, Metrics]]  # (state, batch, step)
+    compiled: Callable[[PyTree], jax.stages.Compiled]  # For a batch's shapes. It places no state.
+    shapes: TrainState  # Of the placed state.
 
 
 def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch: PyTree) -> Stepper:
-    """Initialises a task, and returns its update. `batch` shows the shapes of every batch."""
+    """Initialises a task, and returns its update. `batch` is its first batch."""
+    for each in (*task.other_batches(), batch):
+        sharding.split(each)  # A batch that the devices cannot share is refused before any step.
     root_key = jax.random.key(seed)
     params, carry = task.init(root_key)
     require_storable(params)
     like = TrainState(params, jax.jit(optimiser.init)(params), carry)
     whole = sharding.replicated()
     shardings = jax.tree.map(lambda _: whole, like)._replace(carry=sharding.split(carry))
-    are_keys, by_row = jax.tree.map(sharding.is_key, like), sharding.split(batch)
+    are_keys = jax.tree.map(sharding.is_key, like)
     # An argument rather than a constant, so that the seeds of a sweep share compiled code.
     key_bits = sharding.placed(sharding.gathered(root_key), whole)
 
@@ -67,10 +71,28 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
 
     def advance(state: TrainState, batch: PyTree, step: int) -> tuple[TrainState, Metrics]:
         if len(whole.device_set) > 1:  # On one device, jit places the batch more cheaply.
-            batch = sharding.placed(batch, by_row)
+            batch = sharding.placed(batch, sharding.split(batch))
         return update(state, batch, key_bits, step)
 
-    return Stepper(sharding.gathered(like), place, advance)
+    shapes = _shapes(like, shardings)
+
+    def compiled(batch: PyTree) -> jax.stages.Compiled:
+        return update.lower(shapes, _shapes(batch, sharding.split(batch)), key_bits, 1).compile()
+
+    return Stepper(sharding.gathered(like), place, advance, compiled, shapes)
+
+
+def _shapes(tree: PyTree, shardings: PyTree) -> PyTree:
+    def shape(leaf: Any, placement: jax.sharding.Sharding) -> jax.ShapeDtypeStruct:
+        kind = jax.typeof(leaf)
+        return jax.ShapeDtypeStruct(kind.shape, kind.dtype, sharding=placement)
+
+    return jax.tree.map(shape, tree, shardings)
+
+
+def flops_of(task: Task, state: TrainState, batch: PyTree) -> int:
+    """Returns the FLOPs of one step. As is usual, the backward pass counts as two forward ones."""
+    return 3 * flops.count(task.loss, state.params, state.carry, batch, jax.random.key(0))
 
 
 def loss_of(task: Task, *arguments: Any) -> tuple[Array, tuple[PyTree, Metrics]]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,7 +29,8 @@ class Task:
       batch: `step` -> arrays. It must depend on the step and the config alone. With several
         processes, each may make just its `sharding.own_rows` and give `sharding.from_own_rows`.
       loss: `(params, carry, batch, key)` -> `(loss, (carry, metrics))`. Runs under `jit`.
-      evaluators: Run in order after training. The held-out one is named `test`.
+      evaluators: Run in order after training. The held-out one is named `test`. With several
+        processes the first runs them alone, and `batch` then gives it all the rows.
       train_sha256: The hash of the training data, if that is a fixed set.
       file_evaluator: `(path, **reading options)` -> an evaluator, for `rmdc eval --data`.
       files: The name and content of what a run must keep beside its weights, such as a registry.
@@ -41,6 +42,8 @@ class Task:
       forward: `params` -> arrays: one evaluation of the network on one example, whose FLOPs the
         report gives. It is traced, and never run.
       evaluations: How many of those one example takes, or the metric that is their mean.
+      other_batches: `()` -> a batch of each shape, if the shapes vary between steps. They are
+        checked against the devices before the first step, and a dry run sizes the largest.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Params, PyTree]]
@@ -54,6 +57,7 @@ class Task:
     validation: Evaluator | None = None
     forward: Callable[[Params], PyTree] | None = None
     evaluations: float | str = 1
+    other_batches: Callable[[], Sequence[PyTree]] = tuple
 
 
 def configured(

@@ -3,11 +3,12 @@
 import json
 import shutil
 
+import jax
 import numpy as np
 import pytest
 
 from rmdc.evidence import checksums
-from rmdc.training import weights, workdir
+from rmdc.training import hosts, weights, workdir
 from tests.training import tasks
 from tests.training.processes import Process, free_port
 
@@ -82,3 +83,43 @@ def test_a_refusal_stops_both(alone, logs, ours, theirs, message):
 def test_a_batch_must_divide_among_the_devices(logs, tmp_path):
     process = Process(logs / "log", *tasks.flags(tmp_path), devices=3)
     assert process.wait() == 2 and "8 does not divide among 3" in process.output
+
+
+def test_a_bucket_that_the_devices_cannot_share_is_refused_before_any_step(logs, tmp_path):
+    fields = ["data.corpus=curriculum", "data.buckets=16,32", "train.nodes=256"]
+    flags = ["--config=programs", f"--workdir={tmp_path}", *(f"--config.{each}" for each in fields)]
+    process = Process(logs / "log", "train", *flags, devices=16)
+    assert process.wait() == 2 and "train.nodes is a multiple of 512" in process.output
+    assert not (tmp_path / "metrics.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("tasks_per_node", "more", "expected"),
+    [
+        (4, {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, [3]),
+        (4, {"CUDA_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7"}, [6, 7]),
+        (1, {"CUDA_VISIBLE_DEVICES": "4,5,6"}, [0, 1, 2]),
+        (4, {"CUDA_VISIBLE_DEVICES": "0", "SLURM_GPUS_PER_TASK": "1"}, [0]),
+        (2, {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_GPUS_PER_TASK": "h100:2"}, [0, 1]),
+        (2, {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_GPUS_PER_TASK": "1"}, [1]),
+        (2, {"CUDA_VISIBLE_DEVICES": "0,1", "JAX_LOCAL_DEVICE_IDS": "0"}, None),
+        (2, {}, [1]),
+    ],
+)
+def test_the_gpus_of_a_nodes_last_task(tasks_per_node, more, expected):
+    count = 2 * tasks_per_node
+    slurm = dict(SLURM_NTASKS=count, SLURM_STEP_NUM_NODES=2, SLURM_LOCALID=tasks_per_node - 1)
+    environment = {name: str(value) for name, value in slurm.items()} | more
+    assert hosts.gpus_of_slurm_task(environment, count) == expected
+    assert hosts.gpus_of_slurm_task(environment, None) == expected
+    assert hosts.gpus_of_slurm_task(environment, count + 1) is None
+
+
+@pytest.mark.parametrize(("platform", "is_cached"), [("gpu", False), ("tpu", True)])
+def test_processes_on_gpus_use_no_cache_of_compiled_code(monkeypatch, platform, is_cached):
+    changes = {}
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
+    monkeypatch.setattr(jax.config, "update", changes.__setitem__)
+    hosts.compile_together()
+    assert changes.get("jax_enable_compilation_cache", True) == is_cached

@@ -2,7 +2,9 @@
 
 import bisect
 import functools
+import math
 
+import jax
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -13,6 +15,7 @@ from rmdc.errors import InputError
 from rmdc.evidence.hashes import json_sha256
 from rmdc.studies.programs.arrays import Tree, padded
 from rmdc.studies.programs.settings import ProgramSettings
+from rmdc.training import sharding
 
 Batch = dict[str, np.ndarray]
 _ROWS = 8  # A batch is a multiple of this, so that it splits over devices.
@@ -58,11 +61,27 @@ class Data:
     def batch(self, step: int) -> Batch:
         """Draws about `train.nodes` nodes from one bucket. Every graph is equally likely."""
         draws = np.random.default_rng([self._seed, step])
-        rows = _ROWS * (self._train.nodes // (_ROWS * np.array(self.sizes))).clip(1)
-        batches = [*map(len, self._buckets)] / rows
-        bucket = draws.choice(len(rows), p=batches / batches.sum())
+        batches = [*map(len, self._buckets)] / self._rows
+        return self._drawn(draws.choice(len(batches), p=batches / batches.sum()), draws)
+
+    def batch_of_each_bucket(self) -> list[Batch]:
+        """Returns a batch of every shape that training can draw, if the devices can share each."""
+        used = [bucket for bucket, members in enumerate(self._buckets) if members]
+        rows = math.lcm(_ROWS, jax.device_count())
+        nodes = rows * math.lcm(*(self.sizes[bucket] for bucket in used))
+        advice = f"; every bucket's does if train.nodes is a multiple of {nodes}"
+        for bucket in used:
+            sharding.require_divisible(self._rows[bucket], advice)
+        return [self._drawn(bucket, np.random.default_rng(0)) for bucket in used]
+
+    @functools.cached_property
+    def _rows(self) -> Int[np.ndarray, " bucket"]:
+        """They ignore the number of devices, so that a run's batches are the same everywhere."""
+        return _ROWS * (self._train.nodes // (_ROWS * np.array(self.sizes))).clip(1)
+
+    def _drawn(self, bucket: int, draws: np.random.Generator) -> Batch:
         members = self._buckets[bucket]
-        trees = [members[i] for i in draws.integers(len(members), size=rows[bucket])]
+        trees = [members[i] for i in draws.integers(len(members), size=self._rows[bucket])]
         batch = padded(trees, self.sizes[bucket])
         is_partly_known = draws.random((len(trees), 1)) < self._train.partly_known
         share = is_partly_known * draws.uniform(0, _MOST_KNOWN, (len(trees), 1))

@@ -51,4 +51,5 @@ def build(settings: ProgramSettings) -> Task:
         validation=Harness(settings.replace(eval=few), data, "validation").summary,
         forward=forward,
         evaluations="edges_true" if model.name == "edge_list" else velocities,
+        other_batches=data.batch_of_each_bucket,
     )

@@ -102,7 +102,8 @@ class Data:
         self._settings, self._seed, self._batch_size = settings, seed, batch_size
         self._held_out_sizes, self._steps = held_out_sizes, steps
         self._implementation = settings.implementation.replace("auto", "") or None
-        self._draw, self._checks_generated = jax.jit(self._batch), checks_generated
+        self._draw = jax.jit(self._batch, static_argnames="own")
+        self._checks_generated = checks_generated
         self.held_out = functools.cache(self._held_out)
 
     def _held_out(self, split: str) -> Puzzles:
@@ -176,7 +177,8 @@ class Data:
 
     def batch(self, step: int) -> Examples:
         """Each process makes only its own rows, and together they are one process's batch."""
-        return sharding.from_own_rows(self._draw(*self._on_device, step))
+        own = sharding.own_rows(self._batch_size)
+        return sharding.from_own_rows(self._draw(*self._on_device, step, own))
 
     @property
     def _recipe(self) -> dict[str, Any]:
@@ -250,11 +252,9 @@ class Data:
         return generate.examples(self.family, self._settings.seed, "train", indices, **self._recipe)
 
     def _batch(
-        self, train_set: Examples | None, key: PRNGKeyArray, step: Int32[Array, ""]
+        self, train_set: Examples | None, key: PRNGKeyArray, step: Int32[Array, ""], own: range
     ) -> Examples:
-        size = self._batch_size
-        own = sharding.own_rows(size)
-        part = slice(own.start, own.stop)
+        size, part = self._batch_size, slice(own.start, own.stop)
         rows_key, symmetry_key = self._keys(key, step)
         if train_set is None:
             examples = self._generated(self._indices(rows_key)[part])
