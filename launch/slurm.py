@@ -49,6 +49,7 @@ def submit(jobs: Sequence[Job], chosen: Mapping[str, Any]) -> None:
     executor = submitit.SlurmExecutor(folder, max_num_timeout=TIME_LIMITS)
     executor.update_parameters(
         stderr_to_stdout=True,
+        srun_args=_srun_flags(chosen),
         **{name: value for name, value in chosen.items() if name in _NUMBERS},
         additional_parameters={
             "requeue": True,
@@ -65,6 +66,15 @@ def submit(jobs: Sequence[Job], chosen: Mapping[str, Any]) -> None:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
         for job, handle in zip(array, submitted, strict=True):
             job.note("slurm_id", handle.job_id)
+
+
+def _srun_flags(chosen: Mapping[str, Any]) -> list[str]:
+    flags = []
+    if "cpus_per_task" in chosen:  # From Slurm 22.05 to 23.02, srun does not inherit it.
+        flags.append(f"--cpus-per-task={chosen['cpus_per_task']}")
+    if "gpus_per_task" in chosen and not {"gpu_bind", "tres_bind"} & set(chosen):
+        flags.append("--gpu-bind=none")  # NCCL must see the GPUs of a node's other tasks.
+    return flags
 
 
 def active(jobs: Iterable[Job]) -> dict[str, str]:
@@ -86,18 +96,16 @@ class _Task:
     def __call__(self, job: Job) -> None:
         import submitit
 
-        here, environment, flags = submitit.JobEnvironment(), dict(os.environ), []
+        here, flags = submitit.JobEnvironment(), []
         if here.num_tasks > 1:
             port = 10_000 + zlib.crc32(here.job_id.encode()) % 20_000  # Below the ephemeral ones.
             host = here.hostnames[0] if here.num_nodes > 1 else "127.0.0.1"
             flags = [f"--coordinator={host}:{port}", f"--processes={here.num_tasks}"]
             flags.append(f"--process={here.global_rank}")
-            if here.num_tasks > here.num_nodes:  # Tasks that share a node take a GPU each.
-                environment.setdefault("JAX_LOCAL_DEVICE_IDS", str(here.local_rank))
         # Slurm may send its warning to the trainer too, which inherits that it is ignored.
         warning = signal.Signals[f"SIG{here.USR_SIG}"]
         handler = signal.signal(warning, signal.SIG_IGN)
-        process = local.start(job, environment, flags)
+        process = local.start(job, os.environ, flags)
         self._trainer = process.pid
         signal.signal(signal.SIGTERM, lambda *_: self._stop_trainer())
         signal.signal(warning, handler)

@@ -32,16 +32,29 @@ class Tpu(NamedTuple):
 
 
 def script(jobs: Sequence[Job], tpu: Tpu) -> str:
-    """`rmdc train` itself skips a run that has finished, and one that fails stops no other."""
-    lines = ["config=$(mktemp --suffix=.json)"]
-    for job in jobs:
-        train = [tpu.python, "-m", "rmdc", "train", f"--workdir={job.workdir.root}"]
-        lines += [
+    """Returns what each worker runs. With the argument `check`, it trains nothing.
+
+    The check is a dry run of each task's first job, which needs Python, rmdc, the task, its data
+    and the work directory. `rmdc train` skips a finished run, and one that fails stops no other.
+    """
+    home, rest = ('"$HOME"/', tpu.python[2:]) if tpu.python[:2] == "~/" else ("", tpu.python)
+
+    def train(job: Job, flags: str) -> list[str]:
+        command = shlex.join([rest, "-m", "rmdc", "train", f"--workdir={job.workdir.root}"])
+        return [
             f'printf %s {shlex.quote(job.frozen_config.decode())} >"$config"',
-            f'{shlex.join(train)} --config="$config" --coordinator=auto',
-            f"printf '%s ended with exit code %s\\n' {shlex.quote(job.name)} $?",
+            f'{home}{command} --config="$config" {flags}',
         ]
-    return "\n".join([*lines, 'rm "$config"', ""])
+
+    lines = ["config=$(mktemp --suffix=.json)", """trap 'rm "$config"' EXIT"""]
+    lines.append('if [ "$1" = check ]; then')
+    for job in {job.config["task"]: job for job in reversed(jobs)}.values():
+        lines += train(job, "--dry_run --devices=1 || exit")
+    lines += ["exit", "fi"]
+    for job in jobs:
+        lines += train(job, "--coordinator=auto")
+        lines.append(f"printf '%s ended with exit code %s\\n' {shlex.quote(job.name)} $?")
+    return "\n".join([*lines, ""])
 
 
 def commands(tpu: Tpu, script_path: Path) -> list[list[str]]:
@@ -51,6 +64,8 @@ def commands(tpu: Tpu, script_path: Path) -> list[list[str]]:
     where = [f"--zone={tpu.zone}", *([f"--project={tpu.project}"] if tpu.project else [])]
     return [
         [*gcloud, "scp", str(script_path), f"{tpu.name}:{SCRIPT}.new", *where, "--worker=all"],
+        # Apart from the start, so that no worker begins unless all of them can.
+        [*gcloud, "ssh", tpu.name, *where, "--worker=all", f"--command=bash {SCRIPT}.new check"],
         [*gcloud, "ssh", tpu.name, *where, "--worker=all", f"--command={_START}"],
     ]
 

@@ -38,7 +38,7 @@ def define_flags(define: Flags) -> None:
     define.choice("on", "Where to run.", list(_FLAGS_OF), "local")
     define.switch("dry_run", "Show what would start.")
     define.switch("status", "Show how far each run has come.")
-    define.number("jobs", "Local runs at a time.", 1, least=1)
+    define.number("jobs", "Local runs at a time. With several, each gets one GPU.", 1, least=1)
     define.texts("slurm", "NAME=VALUE for an option of sbatch. Repeat it.")
     define.text("tpu", "The name of an existing TPU VM.")
     define.text("zone", "Its zone.")

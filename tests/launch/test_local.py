@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from rmdc.launch import jobs
+from rmdc.launch import jobs, local
 from rmdc.training import workdir
 from tests.launch.sweeps import AWKWARD, CHECKOUT, launch, written
 
@@ -73,6 +73,27 @@ time.sleep(100)
     config = written(tmp_path, {"a": {}}, seeds=(0, 1, 2))
     assert launch(capsys, config, tmp_path / "runs", "--jobs=2")[0] == 143
     assert sorted(path.name for path in tmp_path.glob("saved-*")) == ["saved-0", "saved-1"]
+
+
+@pytest.mark.parametrize(
+    ("at_once", "expected"),
+    [(1, ["5,7 None"]), (2, ["5 None", "7 None"]), (3, ["5 false", "7 None", "5 false"])],
+)
+def test_each_run_gets_a_gpu(tmp_path, capsys, monkeypatch, at_once, expected):
+    names = ["CUDA_VISIBLE_DEVICES", "XLA_PYTHON_CLIENT_PREALLOCATE"]
+    script = f"import os; print(*map(os.environ.get, {names}))"
+    monkeypatch.setattr(jobs.Job, "command", lambda _: [sys.executable, "-c", script])
+    monkeypatch.setattr(local, "_PROBE", "print('gpu 2')")
+    monkeypatch.setenv("JAX_PLATFORMS", "")
+    monkeypatch.setenv(names[0], "5,7")
+    monkeypatch.delenv(names[1], raising=False)
+    config = written(tmp_path, {"a": {}}, seeds=tuple(range(at_once + 1)))
+    launch(capsys, config, tmp_path / "runs", f"--jobs={at_once}")
+    *first, last = (log.read_text().strip() for log in sorted(tmp_path.glob("runs/a/*.log")))
+    assert first == expected and last in expected
+
+    monkeypatch.setattr(local, "_PROBE", "print('tpu 4')")
+    assert "must be 1" in launch(capsys, config, tmp_path / "runs", "--jobs=2")[1]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,13 @@ def test_one_array_is_submitted_and_queued_jobs_are_not_submitted_again(tools, t
     assert code == 2 and "cannot tell which jobs are queued: no controller" in output
 
 
+def test_srun_repeats_the_cpus_and_shows_each_task_its_nodes_gpus(tools, tmp_path, capsys):
+    flags = ["--on=slurm", "--slurm=gpus-per-task=1", "--slurm=cpus-per-task=8"]
+    assert launch(capsys, written(tmp_path, {"a": {}}), tmp_path / "runs", *flags)[0] == 0
+    script = (tmp_path / "runs/.launch/slurm/7_submission.sh").read_text()
+    assert " --cpus-per-task=8 --gpu-bind=none " in script.partition("\nsrun ")[2]
+
+
 def test_a_refusal_is_passed_on(tools, tmp_path, capsys):
     config = written(tmp_path, {"a": {}})
     program(tools, "sbatch", "#!/bin/sh\necho invalid partition >&2; exit 1")

@@ -31,6 +31,8 @@ else:
 """
 PYTHON = """
 import json, os, sys, time
+if "--dry_run" in sys.argv:
+    sys.exit(os.path.exists("broken"))
 flags = dict(arg.split("=", 1) for arg in sys.argv[4:])
 with open("calls", "a") as calls:
     print(json.dumps([sys.argv[1:4], flags, json.load(open(flags["--config"]))]), file=calls)
@@ -52,6 +54,7 @@ def worker(tmp_path, monkeypatch):
     home.mkdir()
     monkeypatch.setenv("PATH", str(tools))  # Alone, so that no real gcloud can be found.
     monkeypatch.setenv("WORKER", str(home))
+    monkeypatch.setenv("HOME", str(home))
     return home
 
 
@@ -68,6 +71,21 @@ def test_the_workers_run_each_job_once_with_its_text_intact(worker, tmp_path, ca
     assert flags["--workdir"] == f"/mnt/my runs/{AWKWARD}/seed-0"
     assert stored["config"]["note"] == AWKWARD + "\\n\n"
     assert not (worker / "pwned").exists()
+
+
+def test_nothing_starts_unless_the_workers_can_train(worker, tmp_path, capsys):
+    config, flags = written(tmp_path, {"a": {}}), [*FLAGS, "--python=~/my env/python"]
+    code, output = launch(capsys, config, "/mnt/runs", *flags)
+    assert code == 2 and "exit code 127" in output
+    program(worker / "my env", "python", f"#!{sys.executable}{PYTHON}")
+    (worker / "broken").touch()
+    assert launch(capsys, config, "/mnt/runs", *flags)[0] == 2
+    assert not (worker / "rmdc-launch.log").exists()
+
+    (worker / "broken").rename(worker / "go")
+    assert launch(capsys, config, "/mnt/runs", *flags)[0] == 0
+    log = worker / "rmdc-launch.log"
+    wait_until(lambda: log.exists() and "exit code 3" in log.read_text())
 
 
 def test_a_dry_run_calls_nothing(worker, tmp_path, capsys):
