@@ -6,6 +6,8 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.stated.draws import Draws
 from rmdc.data_gen.stated.squares import latin_square, neighbours, sudoku_board
@@ -18,8 +20,8 @@ Cage = tuple[int, ...]
 # A style is a weight for each size of cage, from one cell up. Larger cages make harder puzzles.
 _KILLER_STYLES = (
     (4, 60, 28, 8),
-    (0, 60, 28, 10, 2),
-    (0, 45, 33, 15, 5, 2),
+    (0, 50, 33, 14, 3),
+    (0, 35, 42, 18, 4, 1),
     (0, 35, 33, 20, 8, 3, 1),
     (0, 30, 25, 22, 12, 7, 4),
 )
@@ -31,6 +33,9 @@ _REPAIRS = 30
 def killer(draws: Draws, side: int) -> Instance:
     """Returns a Killer Sudoku with no digits given."""
     style, groups = draws.choice(_KILLER_STYLES), lines(side) + boxes(side)
+    # Most second solutions leave a whole band or stack of boxes as it is.
+    bands = np.indices((side, side)).reshape(2, 1, -1) // math.isqrt(side)
+    regions = np.concatenate(bands != np.arange(math.isqrt(side))[:, None])
 
     def attempt() -> Instance | None:
         board = sudoku_board(draws, side)
@@ -38,7 +43,7 @@ def killer(draws: Draws, side: int) -> Instance:
         def rule(cage: Cage) -> Rule:
             return Sum(cage, equals=sum(board[cell] for cell in cage), distinct=True)
 
-        return _caged(draws, board, groups, style, rule, labels=board)
+        return _caged(draws, board, groups, style, rule, labels=board, regions=regions)
 
     return next(filter(None, iter(attempt, ...)))
 
@@ -71,6 +76,7 @@ def _caged(
     style: Sequence[int],
     rule: Callable[[Cage], Rule],
     labels: Sequence[int],
+    regions: np.ndarray | None = None,
 ) -> Instance | None:
     """Cuts a board into cages, and cuts again where a second solution differs, until none does."""
     side, fixed = math.isqrt(len(board)), [AllDifferent(group) for group in groups]
@@ -79,13 +85,16 @@ def _caged(
     for _ in range(_REPAIRS):
         cages |= {cage: rule(cage) for cage in _cut(draws, loose, style, labels)}
         rules = [*fixed, *(cages[cage] for cage in sorted(cages))]
-        if (rival := rivals.find(rules, board)) is None:
+        if (found := rivals.find(rules, board, first_within=regions)) is None:
             break
-        if rival == board:
+        if not found:
             return instance_of(side, rules, board)
-        centre = draws.choice(differences(board, rival))
-        near = {centre, *neighbours(side)[centre]}
-        loose = {cell for cage in cages if near.intersection(cage) for cell in cage}
+        loose = set()
+        for unsure in sorted((differences(board, rival) for rival in found), key=len):
+            if loose.isdisjoint(unsure):
+                centre = draws.choice(unsure)
+                near = {centre, *neighbours(side)[centre]}
+                loose |= {cell for cage in cages if not near.isdisjoint(cage) for cell in cage}
         cages = {cage: own for cage, own in cages.items() if cage[0] not in loose}
     return None
 

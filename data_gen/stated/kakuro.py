@@ -19,7 +19,7 @@ Square = tuple[int, int]
 
 _DIGITS = range(1, 10)
 _TOTALS = 46  # A run's clue is numbered `_TOTALS * length + total`.
-_BUDGET = 2000
+_BUDGET = 700
 _REPAIRS = 60
 _SWEEPS = 4
 
@@ -43,13 +43,12 @@ def _repaired(draws: Draws, fill: "_Fill") -> Instance | None:
     rule = functools.cache(lambda run, total: Sum(run, equals=total, distinct=True))
     for _ in range(_REPAIRS):
         rules = [rule(run, clue % _TOTALS) for run, clue in zip(fill.runs, fill.clues, strict=True)]
-        if (rival := rivals.find(rules, fill.digits)) == fill.digits:
+        if (found := rivals.find(rules, fill.digits)) == []:
             return instance_of(len(_DIGITS), rules, fill.digits)
-        unsure = draws.shuffled(differences(fill.digits, rival) if rival else cells)
-        for cell in unsure[: 1 + len(unsure) // 8] if rival else ():
-            fill.redraw(cell, must_change=True)
-        for cell in unsure[1 + len(unsure) // 8 :]:
-            fill.redraw(cell)
+        unsure = draws.shuffled(differences(fill.digits, found[0]) if found else cells)
+        forced = 1 + len(unsure) // 12 if found else 0
+        for index, cell in enumerate(unsure):
+            fill.redraw(cell, must_change=index < forced)
     return None
 
 
@@ -122,7 +121,7 @@ def _statistics() -> tuple[list[int], list[list[float]]]:
 def _layout(draws: Draws, size: int) -> list[tuple[int, ...]] | None:
     """Returns the runs of a connected pattern that a half turn keeps, unless it gets stuck."""
     squares = list(itertools.product(range(size), repeat=2))
-    white, wanted = set(squares), size * size * draws.between(66, 80) // 100
+    white, wanted = set(squares), size * size * draws.between(68, 83) // 100
 
     def reach(square: Square, down: int, right: int) -> int:
         count, (row, column) = 0, square

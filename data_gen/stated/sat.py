@@ -29,7 +29,7 @@ def _clause(draws: Draws, variables: int) -> list[tuple[int, int]]:
 
 
 def _model(clauses: np.ndarray, variables: int) -> list[int] | None:
-    """Solves `[clause, literal, 2]`. The search is far shorter with the commonest variables first."""
+    """Solves `[clause, literal, 2]`. Putting the commonest variables first shortens the search."""
     uses = np.bincount(clauses[..., 0].ravel(), minlength=variables)
     rank = np.argsort(np.argsort(-uses, stable=True))
     candidates = 2 * rank[clauses[..., 0]] + clauses[..., 1] - 1
