@@ -21,7 +21,7 @@ _DIGITS = range(1, 10)
 _TOTALS = 46  # A run's clue is numbered `_TOTALS * length + total`.
 _BUDGET = 700
 _REPAIRS = 60
-_SWEEPS = 4
+_SWEEPS = 2
 
 
 def kakuro(draws: Draws, side: int) -> Instance:
@@ -33,6 +33,7 @@ def kakuro(draws: Draws, side: int) -> Instance:
 
 
 def _repaired(draws: Draws, fill: "_Fill") -> Instance | None:
+    """Redraws the digits that other solutions change, until there is no other or it gives up."""
     cells = range(len(fill.digits))
     for _ in range(_SWEEPS):
         for cell in draws.shuffled(cells):
@@ -40,16 +41,25 @@ def _repaired(draws: Draws, fill: "_Fill") -> Instance | None:
     if not all(fill.digits):
         return None
     rivals = Rivals(len(cells), len(_DIGITS), _BUDGET)
+    regions = _windows(len(cells))
     rule = functools.cache(lambda run, total: Sum(run, equals=total, distinct=True))
     for _ in range(_REPAIRS):
         rules = [rule(run, clue % _TOTALS) for run, clue in zip(fill.runs, fill.clues, strict=True)]
-        if (found := rivals.find(rules, fill.digits)) == []:
+        if (found := rivals.find(rules, fill.digits, first_within=regions)) == []:
             return instance_of(len(_DIGITS), rules, fill.digits)
-        unsure = draws.shuffled(differences(fill.digits, found[0]) if found else cells)
+        differing = {cell for rival in found or () for cell in differences(fill.digits, rival)}
+        unsure = draws.shuffled(sorted(differing) or cells)
         forced = 1 + len(unsure) // 12 if found else 0
         for index, cell in enumerate(unsure):
             fill.redraw(cell, must_change=index < forced)
     return None
+
+
+def _windows(cells: int) -> np.ndarray | None:
+    """Returns overlapping stretches of about 40 cells, as `bool[window, cell]`, on large boards."""
+    count = cells // 20
+    offsets = np.arange(cells) * count // cells - np.arange(count - 1)[:, None]
+    return (offsets == 0) | (offsets == 1) if count > 2 else None
 
 
 class _Fill:
@@ -90,8 +100,9 @@ class _Fill:
                 solutions *= with_a[clue]
             for clue in second:
                 solutions *= with_b[clue]
-            squared = solutions * solutions
-            weights.append(1 / (squared * squared))
+            for _ in range(3):  # To the eighth power. `pow` may round otherwise on another machine.
+                solutions *= solutions
+            weights.append(1 / solutions)
         self._put(cell, options[self._draws.weighted(weights)])
 
     def _put(self, cell: int, digit: int) -> None:
@@ -121,7 +132,7 @@ def _statistics() -> tuple[list[int], list[list[float]]]:
 def _layout(draws: Draws, size: int) -> list[tuple[int, ...]] | None:
     """Returns the runs of a connected pattern that a half turn keeps, unless it gets stuck."""
     squares = list(itertools.product(range(size), repeat=2))
-    white, wanted = set(squares), size * size * draws.between(68, 83) // 100
+    white, wanted = set(squares), size * size * draws.between(68, 80) // 100
 
     def reach(square: Square, down: int, right: int) -> int:
         count, (row, column) = 0, square
