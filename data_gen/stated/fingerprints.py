@@ -3,7 +3,7 @@
 import numpy as np
 
 from rmdc.data_gen.instances import Instance
-from rmdc.kernels.links import links_of
+from rmdc.kernels.links import EXACTLY_ONE, links_of
 
 _ROUNDS = 4
 
@@ -24,11 +24,13 @@ def fingerprint(instance: Instance) -> np.uint64:
     # Which hidden candidates share a cell depends on the order of a table's rows, so it is ignored.
     shown, flat = colours[: problem.cells], colours.reshape(-1)
     shown += np.uint64(1) + (np.asarray(instance.puzzle)[:, None] == np.arange(problem.values) + 1)
+    # A cell counts as any other such group does, so that queens' rows and columns are alike.
+    cell_kind = _mix(np.array([EXACTLY_ONE], np.uint64))
     for _ in range(_ROUNDS):
         flat[:] = _mix(flat)
         totals = np.zeros(links.count, np.uint64)
         np.add.at(totals, group, flat[member])
-        shown += _mix(shown.sum(1, keepdims=True))
+        shown += _mix(shown.sum(1, keepdims=True) + cell_kind)
         np.add.at(flat, member, _mix(totals[group] + kind))
     return _mix(_mix(flat).sum(keepdims=True))[0]
 
