@@ -90,6 +90,7 @@ setup(
         "orbax-checkpoint>=0.11.20",
         "platformdirs>=4",
         "pyarrow>=15",
+        "python-sat>=1.9.dev27",  # All of its releases are named dev.
         "rich>=13",
         "safetensors>=0.5",
         "scipy>=1.13",

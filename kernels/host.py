@@ -5,7 +5,6 @@ run the JAX ops.
 """
 
 import ctypes
-import functools
 import math
 from typing import Any
 
@@ -16,6 +15,7 @@ from rmdc import kernels
 from rmdc.kernels import contract, library
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import SUDOKU, Problem
+from rmdc.kernels.rules import all_hold
 
 
 class _Batch(ctypes.Structure):
@@ -69,8 +69,7 @@ def check(
     if problem.rules and not problem.is_all_different:
         contract.batch_shape(boards=rows.shape[:-1], clues=given.shape[:-1])
         is_right = (rows > 0) & (rows <= problem.values) & ((given == 0) | (given == rows))
-        verdicts = (rule.holds(rows) for rule in problem.rules)
-        return np.asarray(functools.reduce(np.logical_and, verdicts, is_right.all(-1)))
+        return np.asarray(is_right.all(-1) & all_hold(problem.rules, rows))
     if library.load("verifier") is None:
         return np.array(kernels.check(rows, given, problem=problem))
     batch = contract.batch_shape(

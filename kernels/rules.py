@@ -66,7 +66,7 @@ class AllDifferent(_OnCells):
     key = "all_different"
 
     def holds(self, boards: np.ndarray) -> np.ndarray:
-        return np.diff(np.sort(self._values(boards))).all(-1)
+        return np.asarray(np.diff(np.sort(self._values(boards))).all(-1))
 
     def encode(self, encoder: Encoder) -> None:
         kind = EXACTLY_ONE if len(self.cells) == encoder.values else AT_MOST_ONE
@@ -278,10 +278,20 @@ def problem_of(cells: int, values: int, rules: Iterable[Rule]) -> Problem:
     if is_plain:
         groups = [rule.cells for rule in stated if isinstance(rule, AllDifferent)]
         encoder.require_room(len(groups) * max(map(len, groups), default=0))
+        encoder.require_room(sum(len(group) ** 2 for group in groups))  # The pairs that differ.
         return Problem(all_different(cells, values, groups).groups, cells, values, rules=stated)
     if values == 1 and not all(rule.holds(np.ones(cells, int)) for rule in stated):
         encoder.forbid_all()  # There is one board, and no room in a hidden cell for a choice.
     return Problem(encoder.links(), cells, values, encoder.hidden, stated)
+
+
+def all_hold(rules: Sequence[Rule], boards: np.ndarray) -> np.ndarray:
+    """Returns whether each of the full boards `[..., cell]` obeys every rule."""
+    if boards.size == boards.shape[-1]:  # One board's clauses take less time without NumPy.
+        pairs = set(enumerate(boards.ravel().tolist()))
+        rules = [r for r in rules if type(r) is not AtLeastOne or pairs.isdisjoint(r.candidates)]
+    verdicts = (rule.holds(boards) for rule in rules)
+    return functools.reduce(np.logical_and, verdicts, np.ones(boards.shape[:-1], bool))
 
 
 def rules_of(problem: Problem) -> tuple[Rule, ...]:

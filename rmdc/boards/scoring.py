@@ -11,8 +11,7 @@ from rmdc.data_gen import canonical
 from rmdc.data_gen.reading import Batch, symbols
 from rmdc.evidence import statistics
 from rmdc.evidence.tables import Cell, Figure, Table
-from rmdc.kernels import host
-from rmdc.kernels.contract import MAX_GUESSES
+from rmdc.kernels import exact, host
 
 # A prediction gets the first that applies.
 GRADES = ("missing", "not_a_board", "changes_a_clue", "has_blanks", "breaks_a_rule", "correct")
@@ -60,7 +59,7 @@ def graded(given: Predictions) -> Grades:
         ~host.check(boards, puzzles, problem=given.problem),
     ]
     grade = np.select(faults, list(range(len(faults))), len(faults))
-    solved = host.solve(given.puzzles, 2, problem=given.problem, budget=MAX_GUESSES)
+    solved = exact.solve(given.puzzles, 2, problem=given.problem, patient=False)
     return Grades(given, grade, solved.count, solved.solution)
 
 

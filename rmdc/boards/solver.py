@@ -6,9 +6,7 @@ JAX is imported only when a board reaches the model.
 import dataclasses
 import functools
 import numbers
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,7 +16,7 @@ from rmdc.boards import MAX_BUDGET, sampling
 from rmdc.data_gen import canonical, problems
 from rmdc.data_gen.reading import Batch
 from rmdc.errors import InputError
-from rmdc.kernels import contract, host
+from rmdc.kernels import contract, exact, host
 from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.kernels.problem import Problem
 
@@ -64,6 +62,7 @@ class Solver:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.name not in SOLVERS:
             raise InputError(f"solver must be one of {', '.join(SOLVERS)}, got {self.name!r}")
+        self.is_patient = self.max_guesses is not None
         if self.max_guesses is None:
             self.max_guesses = MAX_GUIDED_GUESSES if self.name == "guided" else MAX_GUESSES
         contract.whole_number("max_guesses", self.max_guesses, least=0)
@@ -128,17 +127,18 @@ class Solver:
         return (batch.take(slice(at, at + size)) for at in range(0, len(batch.boards), size))
 
     def _start_search(self, boards: np.ndarray, problem: Problem) -> Callable[[], Verdicts]:
-        """Returns the function that waits. Native code is deaf to Ctrl-C, but waiting is not."""
-        outcome: Future[contract.Solved] = Future()
+        """Returns the function that waits for exact search."""
+        budget = self.max_guesses or 0
+        finish = exact.start(boards, 2, problem=problem, budget=budget, patient=self.is_patient)
 
-        def search() -> None:
-            try:
-                outcome.set_result(host.solve(boards, 2, problem=problem, budget=self.max_guesses))
-            except Exception as error:
-                outcome.set_exception(error)
+        def wait() -> Verdicts:
+            verdicts = _counted(solved := finish(), "exact")
+            # With steps left over, the search had a board and gave up on the proof alone.
+            is_unproved = (solved.count == contract.OUT_OF_BUDGET) & (solved.guesses < budget)
+            verdicts.status[is_unproved] = STATUSES.index("solved")
+            return verdicts
 
-        threading.Thread(target=search, daemon=True).start()
-        return lambda: _counted(outcome.result(), "exact")
+        return wait
 
     def _exact(self, boards: np.ndarray, problem: Problem) -> Verdicts:
         return self._start_search(boards, problem)()
@@ -191,7 +191,7 @@ class Solver:
             self.unasked += len(boards)
         if not is_alone:
             for board, draws, need in zip(boards, drawn, needs, strict=True):
-                sampling.top_up(draws, need, board, problem, seed, self.max_guesses)
+                sampling.top_up(draws, need, board, problem, seed, self.max_guesses or 0)
         rows = np.repeat(np.arange(len(boards)), [len(draws) or 1 for draws in drawn])
         verdicts = Verdicts(*(part[rows] for part in first))
         places = np.flatnonzero(np.array([bool(draws) for draws in drawn])[rows])

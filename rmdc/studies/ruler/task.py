@@ -12,7 +12,7 @@ from rmdc.data_gen import canonical, reading
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
-from rmdc.kernels import host
+from rmdc.kernels import exact
 from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.studies.ruler import data, induction, pool
 from rmdc.studies.ruler.evaluation import RulerEvaluator
@@ -100,12 +100,12 @@ def _read(path: str, source: data.Data, rules: Mapping[str, Any]) -> Examples:
     if named is not None and not np.array_equal(induction.rivals(named), induction.rivals(problem)):
         raise InputError("a ruler is scored by the rules of its data.family, and these differ")
     batch = reading.read_all(path, problem, solutions=False)
-    solved = host.solve(batch.boards, problem=problem, budget=MAX_GUESSES)
+    solved = exact.solve(batch.boards, problem=problem)
     faults = {
         "has no blank": batch.boards.all(-1),
         "has no solution": solved.count == 0,
         "has several solutions": solved.count > 1,
-        f"is undecided after {MAX_GUESSES:,} guesses": solved.count < 0,
+        f"is undecided after {MAX_GUESSES:,} steps": solved.count < 0,
     }
     for fault, is_faulty in faults.items():
         if is_faulty.any():
