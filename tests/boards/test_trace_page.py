@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from rmdc.boards import trace_page as trace
+from rmdc.data_gen import stated
 from rmdc.kernels.problem import SUDOKU, all_different, sudoku
+from rmdc.kernels.rules import AllDifferent, AtLeastOne, Sum, problem_of
 from tests.boards.browser import chromium
 from tests.boards.fakes import scripted_trace
 from tests.data_gen.reading.samples import line, puzzle, solved
@@ -70,15 +72,45 @@ def test_the_mouse_seeks_selects_and_plays(tab, show):
 @pytest.mark.parametrize(
     ("board", "solution", "problem", "layout"),
     [
-        (puzzle(6), solved(6), sudoku(6), "square"),
-        (puzzle(25), solved(25), sudoku(25), "square"),
-        ([0, 0, 0, 2], [1, 2, 3, 2], all_different(4, 3, [(0, 1, 2), (2, 3)]), "plain"),
+        (puzzle(6), solved(6), sudoku(6), "grid"),
+        (puzzle(25), solved(25), sudoku(25), "grid"),
+        ([0, 0, 0, 2], [1, 2, 3, 2], all_different(4, 3, [(0, 1, 2), (2, 3)]), "graph"),
+        ([0, 0, 2], [1, 4, 2], problem_of(3, 4, [Sum([0, 1], 5)]), "plain"),
     ],
 )
 def test_other_problems(tab, show, board, solution, problem, layout):
     show(board, solution, problem)
     tab.press("End")
     assert "".join(tab.texts(f"#board.{layout} .cell")) == line(solution)
+
+
+def test_a_formula_counts_its_clauses_over_time(tab, show):
+    clauses = [[(0, 2), (1, 2)], [(0, 1), (2, 2)], [(1, 1), (2, 1)]]
+    show([0, 1, 0], [2, 1, 2], problem_of(3, 2, [AtLeastOne(clause) for clause in clauses]))
+    assert tab.texts("#standings") == ["1 / 2 / 0"]
+    tab.press("n")  # It guesses that x1 is false.
+    assert tab.texts("#standings") == ["2 / 0 / 1"]
+    assert tab.texts(".tile.broken") == tab.texts("#rules li") == ["clause 1: x1 or x2"]
+    tab.press("End")
+    assert (tab.texts("#standings"), tab.texts(".cell")) == (["3 / 0 / 0"], ["T", "F", "T"])
+
+
+def test_a_guess_that_breaks_a_cage_turns_it_red(tab, show):
+    rules = [*map(AllDifferent, sudoku(4).groups), Sum([0, 1], 3), Sum([2, 3], 7)]
+    solution = [1, 2, 3, 4, 3, 4, 1, 2, 2, 1, 4, 3, 4, 3, 2, 1]
+    show([0, 2, *[0] * 14], solution, problem_of(16, 4, rules))
+    assert (tab.texts(".label"), tab.texts(".broken")) == (["3", "7"], [])
+    tab.press("n")
+    assert (tab.texts(".label.broken"), tab.texts(".cell.clash")) == (["3"], ["2", "2"])
+    assert "r1c1 + r1c2 must be 3" in tab.texts("#rules li")
+
+
+def test_queens_stand_in_their_columns(tab, show):
+    (found,) = stated.instances(stated.family_named("queens:side=6"), 0, "train", 1)
+    show(found.puzzle, found.solution, found.problem)
+    tab.press("End")
+    board = np.array(tab.texts(".square")).reshape(6, 6)
+    assert (np.nonzero(board)[1] + 1).tolist() == found.solution.tolist()
 
 
 def test_a_long_trace_is_thinned_but_keeps_its_end(tab, show, monkeypatch, tmp_path):

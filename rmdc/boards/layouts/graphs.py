@@ -28,7 +28,7 @@ def graph(cells: int, values: int, rules: Sequence[Rule]) -> Layout | None:
     edges = sorted({edge for group in groups for edge in itertools.combinations(group, 2)})
     centres = _positions(cells, edges)
     centres = (centres - centres.min(0) + 0.8).round(2)
-    style = "edge" if len(edges) < 400 else "faint"
+    style = "edge" if len(edges) < 1000 else "faint"
     drawn = [Shape(style, shapes.line(centres[a], centres[b]), i) for i, (a, b) in enumerate(edges)]
     for node, (x, y) in enumerate(centres.tolist() if cells <= _MOST_TAGGED else []):
         drawn.append(Shape("tag", str(node + 1), at=shapes.point(x - 0.38, y - 0.4)))
