@@ -18,6 +18,8 @@ class Arguments:
                 forms = [f"{field}={n}" for field in fields for n in ("N", "N-M")[: 1 + ranges]]
                 expected = " or ".join(filter(None, [", ".join(forms[:-1]), *forms[-1:]]))
                 raise InputError(f"{name}: expected {expected}, got {argument!r}")
+            if match[1] in self._given:
+                raise InputError(f"{name}: {match[1]} is given twice")
             self._given[match[1]] = int(match[2]), int(match[3] or match[2])
 
     def span(self, field: str, default: tuple[int, int], low: int, high: int) -> tuple[int, int]:

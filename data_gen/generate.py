@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Integer
 
-from rmdc.data_gen import difficulty, families, problems, split_number, splits
+from rmdc.data_gen import difficulty, families, problems, split_number, splits, stated
 from rmdc.data_gen.families import Boards, Examples, Family
 from rmdc.data_gen.randomness import Seeds, fold_in
 from rmdc.data_gen.rejection import first_accepted
@@ -71,7 +72,7 @@ def examples(
     """Returns the examples numbered `indices`. It is pure, and `seed` and `indices` may be traced.
 
     Args:
-      family: A `Family`, or a name that `rmdc generate` takes.
+      family: A `Family`, or a name that `rmdc generate` takes, if its puzzles have one shape.
       seed: Each seed has its own sequence of examples.
       split: "train", "validation" or "test".
       indices: The examples' numbers in that sequence.
@@ -94,14 +95,21 @@ def generate(
     min_guesses: int = 0,
     climb: int = 0,
     implementation: str | None = None,
-) -> Examples:
-    """Returns `count` examples, numbered from `start`, as NumPy arrays.
+) -> Any:
+    """Returns `count` examples, numbered from `start`, as `Examples` of NumPy arrays.
 
-    The other arguments are those of `examples`.
+    Puzzles that bring their own rules, such as "killer", differ in shape, so they come as a list of
+    `Instance`. The other arguments are those of `examples`.
 
     >>> generate("sudoku", seed=0, split="test", count=3).puzzles.shape
     (3, 81)
+    >>> generate("queens:side=8", seed=0, split="train", count=3)[0].puzzle.shape
+    (8,)
     """
+    if isinstance(family, str) and (own := stated.family_named(family)):
+        if min_guesses or climb:
+            raise InputError(f"{own.kind} takes neither min_guesses nor climb")
+        return list(stated.instances(own, seed, split, count, start))
     options: dict = dict(min_guesses=min_guesses, climb=climb, implementation=implementation)
     chunks = stream(family, seed, split, count, start, **options)
     return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)

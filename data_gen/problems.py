@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rmdc import imports
+from rmdc.data_gen import stated
 from rmdc.data_gen.arguments import Arguments
 from rmdc.errors import InputError
 from rmdc.kernels.problem import (
@@ -67,6 +68,12 @@ def problem_named(name: str) -> Problem:
 def _named(name: str) -> Problem:
     if graphs := graphs_named(name):
         return graphs.template()
+    if family := stated.family_named(name):
+        raise InputError(
+            f"each {family.kind} puzzle brings its own rules, so {name!r} names no fixed set of"
+            " them. Give such puzzles in a rules file, which needs no --problem;"
+            f" `rmdc generate {family.name}` writes one."
+        )
     if ":" in name:
         own = imported(name)
         return own if isinstance(own, Problem) else own.problem
@@ -82,8 +89,9 @@ def kind_and_side(name: str) -> tuple[str, int]:
     """Splits the name of a square board: "latin12" gives ("latin", 12)."""
     match = re.fullmatch(r"(sudoku|diagonal|latin|jigsaw$)([0-9]{0,9})", name.strip().lower())
     if not match:
-        choices = f" Choose from {', '.join(NAMES)}, or name your own as module:attribute."
-        raise InputError(f"no problem {name!r}.{hint(name.lower(), NAMES, cutoff=0.6) or choices}")
+        names = (*NAMES, *stated.NAMES)
+        choices = f" Choose from {', '.join(names)}, or name your own as module:attribute."
+        raise InputError(f"no problem {name!r}.{hint(name.lower(), names, cutoff=0.6) or choices}")
     kind, side = match[1], int(match[2] or 9)
     if not 2 <= side <= MAX_VALUES:
         raise InputError(f"{name}: a board's side is 2 to {MAX_VALUES} cells, got {side}")

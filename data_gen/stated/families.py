@@ -85,8 +85,8 @@ def instances(
       start: The number of the first one.
     """
     split_number(split)
-    seed, start = whole_number("seed", seed, 0, 2**64 - 1), whole_number("start", start, 0, 2**63)
-    numbers = range(start, start + whole_number("count", count, 0, 2**63))
+    seed, start = whole_number("seed", seed, 0, 2**64 - 1), whole_number("start", start, 0, 2**32)
+    numbers = range(start, start + whole_number("count", count, 0, 2**32 - start))
     return (_example(family, seed, split, number) for number in numbers)
 
 

@@ -25,6 +25,7 @@ _API = {
     "Generated puzzles": {
         "rmdc.data_gen.generate": "generate examples",
         "rmdc.data_gen.families": "Family",
+        "rmdc.data_gen.stated": "family_named instances fingerprint",
     },
     "Tasks": {
         "rmdc.training.task": "Task configured",

@@ -4,14 +4,20 @@ Usage: rmdc generate FAMILY [FLAGS]
 
 FAMILY is sudoku, sudoku4, sudoku6, sudoku16, sudoku25, diagonal, jigsaw, latin, latin12, colouring,
 another size (diagonal16, colouring:nodes=60,colours=3,edges=135), or your own as module:attribute.
-Writes CSV with the columns puzzle,solution. A graph is written as DIMACS, one to a file.
+These are written as CSV with the columns puzzle,solution. A graph is written as DIMACS.
+
+FAMILY may also be killer, kakuro, kenken, futoshiki, queens or sat, with a size or a range of sizes
+if you like (queens:side=20, kenken:side=4-6, sat:variables=50). Each of those puzzles brings its
+own rules, so they are written as a rules file, with a line of JSON for each.
 
   rmdc generate sudoku --count=1000 --seed=7 --split=test --output=test.csv
   rmdc generate sudoku --count=100 --climb=100
   rmdc generate colouring --count=20 --output=graphs/
+  rmdc generate killer --count=100 --output=killer.jsonl
+  rmdc generate sat:variables=50 --count=20 --format=cnf --output=formulas/
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,14 +26,20 @@ from absl import flags
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
-from rmdc.data_gen import problems
+from rmdc.data_gen import problems, stated
+from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import chosen_problem, symbols
+from rmdc.data_gen.reading.formulas import as_cnf
+from rmdc.data_gen.reading.stated import as_json
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 from rmdc.progress import progress
 
 if TYPE_CHECKING:
     from rmdc.data_gen.families import Examples
+
+_DIMACS = {"cnf": "formula", "col": "graph"}  # What one file of each format holds.
+_FORMATS = ("csv", "jsonl", *_DIMACS)
 
 
 def define_flags(define: Flags) -> None:
@@ -38,7 +50,7 @@ def define_flags(define: Flags) -> None:
     )
     define.choice(
         "split",
-        "No solution occurs in two splits, whatever their seeds.",
+        "Splits are disjoint, whatever their seeds.",
         ["train", "validation", "test"],
         "train",
     )
@@ -53,8 +65,15 @@ def define_flags(define: Flags) -> None:
         "regions",
         "For jigsaw, your own regions: a label for each cell, in a file or in the flag itself.",
     )
+    define.choice(
+        "format",
+        "CSV, a rules file, DIMACS CNF or a DIMACS graph. Default: by the ending of --output, or"
+        " else the family's own.",
+        _FORMATS,
+    )
     define.text(
-        "output", "The file to write, in place of standard output. For several graphs, a folder."
+        "output",
+        "The file to write, in place of standard output. For several DIMACS files, a folder.",
     )
 
 
@@ -62,11 +81,18 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     if len(args) != 1:
         raise InputError(f"generate takes one family, such as sudoku; got {len(args)} arguments")
     (name,) = args
+    if family := stated.family_named(name):
+        if flag := next((f for f in ("min_guesses", "climb", "regions") if options[f].value), None):
+            raise InputError(f"{family.kind} takes no --{flag}")
+        form = _format(name, options, possible=("jsonl", "cnf"))
+        made = stated.instances(family, options.seed, options.split, options.count, options.start)
+        _write_instances(made, form, options)
+        return 0
     problem = problems.problem_named(name)
     if options.regions is not None:
         problem = chosen_problem(name, options.regions) or problem
-    if problems.graphs_named(name) and options.count > 1 and options.output in (None, "-"):
-        raise InputError("a DIMACS file holds one graph: name a folder for them with --output")
+    usual = "col" if problems.graphs_named(name) else "csv"
+    form = _format(name, options, possible=(usual, "jsonl", "cnf"))
 
     from rmdc.data_gen import families, generate
 
@@ -80,9 +106,27 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
         min_guesses=options.min_guesses,
         climb=options.climb,
     )
-    if problems.graphs_named(name):
-        _write_graphs(chunks, problem, options)
-        return 0
+    if form == "csv":
+        _write_csv(chunks, name, options)
+    else:
+        _write_instances(_instances(chunks, problem), form, options)
+    return 0
+
+
+def _format(name: str, options: flags.FlagValues, possible: Sequence[str]) -> str:
+    """Returns the format to write. The first of those `possible` is the family's own."""
+    ending = Path(options.output or "").suffix.lower().removeprefix(".")
+    form = options.format or (ending if ending in _FORMATS else possible[0])
+    if form not in possible:
+        raise InputError(f"{name} cannot be written as {form}: choose from {', '.join(possible)}")
+    if form in _DIMACS and options.count > 1 and options.output in (None, "-"):
+        raise InputError(
+            f"a DIMACS file holds one {_DIMACS[form]}: name a folder for them with --output"
+        )
+    return form
+
+
+def _write_csv(chunks: Iterable["Examples"], name: str, options: flags.FlagValues) -> None:
     with (
         open_output(options.output) as stream,
         progress("generating", options.count, shown=not stream.isatty()) as advance,
@@ -90,12 +134,14 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
         header = b"puzzle,solution\n"  # Held back, so that refused settings write nothing.
         for chunk in chunks:
             if chunk.groups is not None:
-                raise InputError(f"CSV cannot hold the groups that each example of {name} has")
+                raise InputError(
+                    f"CSV cannot hold the groups that each example of {name} has:"
+                    " use --format=jsonl"
+                )
             stream.write(header + _csv_rows(chunk))
             stream.flush()
             header = b""
             advance(len(chunk.puzzles))
-    return 0
 
 
 def _csv_rows(chunk: "Examples") -> bytes:
@@ -104,27 +150,50 @@ def _csv_rows(chunk: "Examples") -> bytes:
     return np.hstack([puzzles, comma, solutions, newline]).tobytes()
 
 
-def _write_graphs(
-    chunks: Iterable["Examples"], problem: Problem, options: flags.FlagValues
-) -> None:
-    output = options.output or "-"
-    is_folder = output != "-" and (options.count > 1 or output[-1] == "/" or Path(output).is_dir())
-    require_writable(output)
-    graphs = (graph for chunk in chunks for graph in zip(*chunk, strict=True))
-    with progress("generating", options.count, shown=is_folder) as advance:
-        for index, graph in enumerate(graphs, start=options.start):
-            if is_folder:
-                Path(output).mkdir(parents=True, exist_ok=True)
-            file = Path(output, f"{options.split}-{options.seed}-{index:06}.col")
-            with open_output(file if is_folder else output) as stream:
-                stream.write(_dimacs(problem, *graph).encode())
+def _instances(chunks: Iterable["Examples"], problem: Problem) -> Iterator[Instance]:
+    for puzzles, solutions, groups in chunks:
+        for row, (puzzle, solution) in enumerate(zip(puzzles, solutions, strict=True)):
+            own = problem.with_groups(None if groups is None else groups[row])
+            yield Instance(own, np.asarray(puzzle), np.asarray(solution))
+
+
+def _write_instances(instances: Iterable[Instance], form: str, options: flags.FlagValues) -> None:
+    if form in _DIMACS:
+        return _write_dimacs(instances, form, options)
+    with (
+        open_output(options.output) as stream,
+        progress("generating", options.count, shown=not stream.isatty()) as advance,
+    ):
+        for instance in instances:
+            stream.write(f"{as_json(instance)}\n".encode())
+            stream.flush()
             advance(1)
 
 
-def _dimacs(problem: Problem, clues: np.ndarray, solution: np.ndarray, edges: np.ndarray) -> str:
-    lines = [f"c colours {problem.values}", f"c solution {symbols.to_text(solution)}"]
+def _write_dimacs(instances: Iterable[Instance], form: str, options: flags.FlagValues) -> None:
+    output = options.output or "-"
+    is_folder = output != "-" and (options.count > 1 or output[-1] == "/" or Path(output).is_dir())
+    require_writable(output)
+    if is_folder and Path(output).is_file():
+        raise InputError(f"{output} is a file, but these {_DIMACS[form]}s need a folder")
+    as_text = as_cnf if form == "cnf" else _as_graph
+    with progress("generating", options.count, shown=is_folder) as advance:
+        for index, instance in enumerate(instances, start=options.start):
+            if is_folder:
+                Path(output).mkdir(parents=True, exist_ok=True)
+            file = Path(output, f"{options.split}-{options.seed}-{index:06}.{form}")
+            with open_output(file if is_folder else output) as stream:
+                stream.write(as_text(instance).encode())
+            advance(1)
+
+
+def _as_graph(instance: Instance) -> str:
+    problem, clues, solution, _ = instance
+    lines = [f"c colours {problem.values}"]
+    if solution is not None:
+        lines.append(f"c solution {symbols.to_text(solution)}")
     if clues.any():
         lines.append(f"c clues {symbols.to_text(clues)}")
-    lines.append(f"p edge {problem.cells} {len(edges)}")
-    lines += [f"e {low + 1} {high + 1}" for low, high in sorted(edges.tolist())]
+    lines.append(f"p edge {problem.cells} {len(problem.groups)}")
+    lines += [f"e {low + 1} {high + 1}" for low, high in sorted(problem.groups.tolist())]
     return "\n".join(lines) + "\n"

@@ -40,6 +40,34 @@ def test_graphs_go_to_a_folder_and_read_back(run, tmp_path):
         assert oracle.check(problem, solution, solution)
 
 
+@pytest.mark.parametrize("name", ["kenken:side=4", "kakuro:side=6", "queens", "sat:variables=9"])
+def test_puzzles_with_their_own_rules_read_back(run, tmp_path, name):
+    lines = run(name, "--count=2", "--seed=7", "--start=5").out.splitlines()
+    for line, expected in zip(lines, generate(name, 7, "train", 2, start=5), strict=True):
+        batch = read_all(line)
+        assert batch.problem.rules == expected.problem.rules and batch.name == expected.name
+        np.testing.assert_array_equal(batch.boards[0], expected.puzzle)
+        np.testing.assert_array_equal(batch.solutions[0], expected.solution)
+
+
+def test_formulas_go_to_a_folder_or_to_a_file_with_their_ending(run, tmp_path):
+    run("sat:variables=9", "--count=2", "--format=cnf", f"--output={tmp_path / 'all'}")
+    files = sorted((tmp_path / "all").iterdir())
+    for file, expected in zip(files, generate("sat:variables=9", 0, "train", 2), strict=True):
+        clauses = [set(rule.candidates) for rule in read_all(file).problem.rules]
+        assert clauses == [set(rule.candidates) for rule in expected.problem.rules]
+    run("sat:variables=9", f"--output={tmp_path / 'one.cnf'}")
+    assert (tmp_path / "one.cnf").read_text() == files[0].read_text()
+    refused = run("sat", "--count=2", f"--output={tmp_path / 'one.cnf'}", code=2)
+    assert "need a folder" in refused.err
+
+
+def test_sudoku_may_be_written_as_a_rules_file(run):
+    batch = read_all(run("sudoku", "--count=8", "--seed=7", "--format=jsonl").out)
+    expected = generate("sudoku", 7, "train", 8)
+    np.testing.assert_array_equal([batch.boards, batch.solutions], expected[:2])
+
+
 @pytest.mark.slow
 def test_own_regions(run):
     regions = "AAAB CABB CCDB CDDD"
@@ -69,6 +97,12 @@ def test_a_problem_from_a_module_in_the_working_directory(run, tmp_path, monkeyp
         (["sudoku", "--min_guesses=99999"], "min_guesses must be"),
         (["sudoku", "--regions=AB"], "--regions describes a jigsaw"),
         (["colouring", "--count=2"], "name a folder"),
+        (["sat", "--count=2", "--format=cnf"], "holds one formula: name a folder"),
+        (["killer", "--format=csv"], "cannot be written as csv: choose from jsonl, cnf"),
+        (["killer", "--climb=5"], "killer takes no --climb"),
+        (["kakuru"], "Did you mean kakuro?"),
+        (["queens:side=33"], "side must be from 4 to 32, got 33"),
+        (["queens:side=4", "--split=test"], "too few puzzles"),
     ],
 )
 def test_bad_usage_writes_nothing(run, args, message):
