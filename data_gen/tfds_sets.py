@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import read_only_builder
 
-from rmdc.data_gen import generate, problems, splits
+from rmdc.data_gen import SPLITS, generate, problems
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
@@ -64,7 +64,7 @@ class RmdcPuzzles(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator]:
-        return {split: self._generate_examples(split) for split in splits.SPLITS}
+        return {split: self._generate_examples(split) for split in SPLITS}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
         recipe, is_train = self.builder_config, split == "train"

@@ -25,7 +25,7 @@ def futoshiki(draws: Draws, side: int) -> Instance:
     }
 
     def stated(hints: set[tuple[int, ...]]) -> tuple[list[Rule], list[int]]:
-        rules = [*fixed, *(sign(pair) for pair in pairs if pair in hints)]
+        rules: list[Rule] = [*fixed, *(sign(pair) for pair in pairs if pair in hints)]
         return rules, [board[cell] if (cell,) in hints else 0 for cell in cells]
 
     def find(hints: set[tuple[int, ...]]) -> list[list[int]] | None:

@@ -131,7 +131,7 @@ def _statistics() -> tuple[list[int], list[list[float]]]:
 
 def _layout(draws: Draws, size: int) -> list[tuple[int, ...]] | None:
     """Returns the runs of a connected pattern that a half turn keeps, unless it gets stuck."""
-    squares = list(itertools.product(range(size), repeat=2))
+    squares = list(itertools.product(range(size), range(size)))
     white, wanted = set(squares), size * size * draws.between(68, 80) // 100
 
     def reach(square: Square, down: int, right: int) -> int:

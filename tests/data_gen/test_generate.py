@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from rmdc import kernels
+from rmdc.data_gen import SPLITS, splits
 from rmdc.data_gen import generate as generating
-from rmdc.data_gen import splits
 from rmdc.data_gen.families import Examples, Family, family
 from rmdc.data_gen.generate import examples, generate
 from rmdc.errors import InputError
@@ -50,21 +50,21 @@ def test_the_bytes_never_change():
     assert digest[:16] == "84b82576b1d25da5"
 
 
-@pytest.mark.parametrize("split", splits.SPLITS)
+@pytest.mark.parametrize("split", SPLITS)
 def test_a_split_is_unbiased_and_keeps_to_its_fingerprints(split):
     puzzles, solutions, groups = sudokus(split)
     assert groups is None
     assert (puzzles > 0).sum(1).mean() == pytest.approx(24.38, abs=0.12)  # 3.4 standard errors
     assert len(np.unique(solutions, axis=0)) == 1000
     prints = splits.rectangle_fingerprint(solutions)
-    assert splits.in_split(prints, splits.SPLITS.index(split)).all()
-    others = [other for other in splits.SPLITS if other != split]
+    assert splits.in_split(prints, SPLITS.index(split)).all()
+    others = [other for other in SPLITS if other != split]
     elsewhere = np.concatenate([sudokus(other, seed=1).solutions for other in others])
     assert not np.isin(prints, splits.rectangle_fingerprint(elsewhere)).any()
 
 
 def test_the_288_small_solutions_are_shared_out_whatever_the_seed():
-    drawn = [generate("sudoku4", i, split, 3000) for i, split in enumerate(splits.SPLITS)]
+    drawn = [generate("sudoku4", i, split, 3000) for i, split in enumerate(SPLITS)]
     solutions = [np.unique(part.solutions, axis=0) for part in drawn]
     classes = [set(map(relabelled, part)) for part in solutions]
     assert sum(map(len, solutions)) == 288
@@ -146,7 +146,7 @@ def test_the_filter_rates_each_graph_by_its_own_edges():
 
 def test_a_problem_with_too_few_solutions_is_refused_unless_splits_may_overlap():
     refusals = []
-    for split in splits.SPLITS:
+    for split in SPLITS:
         try:
             generate(f"{__name__}:KITE", 0, split, 8)
         except InputError as error:

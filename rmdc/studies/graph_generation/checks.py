@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rmdc.data_gen import graph_families, splits
+from rmdc.data_gen import SPLITS, graph_families
 from rmdc.data_gen.molecules import encoding
 from rmdc.data_gen.molecules.sets import Molecules
 from rmdc.invariants import cases
@@ -22,7 +22,7 @@ def molecule_splits() -> Iterator[str]:
     """No molecule is in two splits."""
     smiles = ["C" * carbons + end for carbons in range(1, 20) for end in "CNOF"]
     molecules = Molecules(np.zeros((len(smiles), 1), np.uint8), smiles)
-    yield from cases.overlaps({split: molecules.split(split).smiles for split in splits.SPLITS})
+    yield from cases.overlaps({split: molecules.split(split).smiles for split in SPLITS})
 
 
 def molecules_as_tokens() -> Iterator[str]:
