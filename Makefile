@@ -37,4 +37,5 @@ $(BIN)/python:
 
 $(INSTALLED): setup.py pyproject.toml constraints.txt $(wildcard kernels/csrc/*.h kernels/csrc/*/*) | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e ".[test]"
+	$(BIN)/pip install -q -c constraints.txt --no-deps cpmpy
 	touch $@

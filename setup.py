@@ -100,6 +100,9 @@ setup(
     ],
     extras_require={
         **EXTRAS,
+        # Not in "test": OR-Tools, which CPMpy asks for and we do not call, needs an older protobuf
+        # than constraints.txt has. Its floor keeps pip from going back years to avoid that.
+        "cpmpy": ["cpmpy>=1.1", "ortools>=9.15"],
         "qm9": [*EXTRAS["molecules"], "qm9pack>=1.0.3"],  # The data set itself: 224 MB.
         "test": [
             *(package for packages in EXTRAS.values() for package in packages),

@@ -158,9 +158,16 @@ def graphs_named(name: str) -> Graphs | None:
     return Graphs(nodes, colours, edges, within("clues", 0, 0, nodes))
 
 
+@functools.cache
 def imported(path: str) -> Any:
-    """Returns the `Problem` or `Family` at "module:attribute"."""
-    found = imports.attribute(path)
+    """Returns the `Problem` or `Family` at "module:attribute". A CPMpy model is translated."""
+    from rmdc.data_gen.reading import cpmpy_models
+
+    if cpmpy_models.is_model(found := imports.attribute(path)):
+        try:
+            return cpmpy_models.from_cpmpy(found)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
     if not isinstance(getattr(found, "problem", found), Problem):
         raise InputError(f"{path} is a {type(found).__name__}, not a Problem or a Family")
     return found

@@ -13,6 +13,7 @@ from rmdc.kernels.rules import (
     Less,
     Sum,
     Table,
+    WeightedSum,
     problem_of,
 )
 
@@ -32,6 +33,7 @@ __all__ = [
     "Solved",
     "Sum",
     "Table",
+    "WeightedSum",
     "all_different",
     "check",
     "fill",

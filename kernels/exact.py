@@ -67,7 +67,7 @@ def start(
 
     def finish() -> Solved:
         count, solution, steps = solved = outcome.result()
-        if problem.is_sudoku9:
+        if problem.is_sudoku9 and not problem.variables:
             return solved
         clues = np.broadcast_to(puzzles, solution.shape)
         for at in map(tuple, np.argwhere((count == OUT_OF_BUDGET) & (quick < budget))):

@@ -63,13 +63,17 @@ def check(
     """Checks boards as `rmdc.kernels.check` does, on NumPy arrays and without JAX.
 
     Rules that became groups of candidates are checked as they were stated, and not by those groups.
+    A CPMpy model is evaluated by CPMpy.
     """
     rows = np.asarray(contract.as_boards("boards", boards, problem))
     given = rows if clues is None else np.asarray(contract.as_boards("clues", clues, problem))
-    if problem.rules and not problem.is_all_different:
+    if problem.variables or (problem.rules and not problem.is_all_different):
         contract.batch_shape(boards=rows.shape[:-1], clues=given.shape[:-1])
         is_right = (rows > 0) & (rows <= problem.values) & ((given == 0) | (given == rows))
-        return np.asarray(is_right.all(-1) & all_hold(problem.rules, rows))
+        obeys = (
+            problem.variables.holds(rows) if problem.variables else all_hold(problem.rules, rows)
+        )
+        return np.asarray(is_right.all(-1) & obeys)
     if library.load("verifier") is None:
         return np.array(kernels.check(rows, given, problem=problem))
     batch = contract.batch_shape(

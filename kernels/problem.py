@@ -34,6 +34,7 @@ class Problem:
       values: How many values a cell may take.
       hidden: How many more cells the links have. A full board decides them, and shows none.
       rules: The rules as they were stated, if they were. They do not pass through `jit`.
+      variables: For a CPMpy model, its variables, whose `of(board)` gives their values by name.
       is_sudoku9: Whether the groups are those of plain 9x9 Sudoku, which has tuned kernels.
     """
 
@@ -42,6 +43,7 @@ class Problem:
     values: int
     hidden: int = 0
     rules: tuple[Any, ...] = dataclasses.field(default=(), repr=False)
+    variables: Any = dataclasses.field(default=None, repr=False)
     is_sudoku9: bool = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -68,7 +70,7 @@ class Problem:
             return self
         if not self.is_all_different and not isinstance(groups, Links):
             groups = Links(groups, self.groups.count)
-        return dataclasses.replace(self, groups=groups, rules=())
+        return dataclasses.replace(self, groups=groups, rules=(), variables=None)
 
     def tree_flatten(self) -> tuple[tuple[Any], tuple[int, int, int, bool]]:
         """Splits the problem into data and static fields, for JAX."""

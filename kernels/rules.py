@@ -8,6 +8,7 @@ import abc
 import collections
 import dataclasses
 import functools
+import itertools
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
@@ -21,6 +22,9 @@ from rmdc.kernels.problem import Problem, all_different, sizes
 
 MAX_TABLE_ENTRIES = 2**20  # Rows times cells.
 MOST_SETS = 128  # A sum with more sets of distinct values is stated by its partial sums.
+MAX_WEIGHT = 10**9
+
+Step = tuple[int, int, int]  # A partial sum, a cell's value, and the partial sum with it.
 
 
 class Rule(abc.ABC):
@@ -118,7 +122,6 @@ class Sum(_OnCells):
                 encoder.forbid(places)
 
     def _encode_partial_sums(self, encoder: Encoder) -> None:
-        """Each cell chooses a step from one partial sum to the next."""
         count, most = len(self.cells), encoder.values
         totals = [
             range(
@@ -127,17 +130,11 @@ class Sum(_OnCells):
             for n in range(count + 1)
         ]
         encoder.require_room(4 * most * sum(map(len, totals)))
-        arrivals: dict[int, list[int]] = {}
-        for cell, befores, afters in zip(self.cells, totals, totals[1:], strict=False):
-            steps = [(s, v) for s in befores for v in range(1, most + 1) if s + v in afters]
-            chosen = encoder.choice(len(steps))
-            _tie(encoder, cell, [value for _, value in steps], chosen)
-            departures = _by_key([before for before, _ in steps], chosen)
-            for total in befores if len(befores) > 1 else ():
-                _, is_missed = encoder.choice(2)
-                encoder.group(EXACTLY_ONE, [is_missed, *arrivals[total]])
-                encoder.group(EXACTLY_ONE, [is_missed, *departures[total]])
-            arrivals = _by_key([before + value for before, value in steps], chosen)
+        layers = (
+            [(s, v, s + v) for s in befores for v in range(1, most + 1) if s + v in afters]
+            for befores, afters in itertools.pairwise(totals)
+        )
+        _encode_steps(encoder, self.cells, layers)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -209,9 +206,7 @@ class _OnCandidates(Rule):
     kind: ClassVar[int]
 
     def __post_init__(self) -> None:
-        pairs = [_integers(p, f"a member of {self.key}") for p in _items(self.candidates, self.key)]
-        if (odd := next((pair for pair in pairs if len(pair) != 2), None)) is not None:
-            raise InputError(f"{self.key} takes [cell, value] pairs, got {list(odd)!r:.60}")
+        pairs = _pairs(self.candidates, self.key)
         if self.kind & AT_MOST_ONE and len(set(pairs)) < len(pairs):
             repeated = collections.Counter(pairs).most_common(1)[0][0]
             raise InputError(f"{self.key} names {list(repeated)} twice")
@@ -250,7 +245,69 @@ class AtLeastOne(_OnCandidates):
     key, kind = "at_least_one", AT_LEAST_ONE
 
 
-RULES = (AllDifferent, Sum, Less, Table, ExactlyOne, AtMostOne, AtLeastOne)
+@dataclasses.dataclass(frozen=True)
+class WeightedSum(Rule):
+    """The weights of the `(cell, value)` pairs on the board add up to within the bounds given."""
+
+    candidates: Sequence[Sequence[int]]
+    weights: Sequence[int]
+    at_least: int | None = None
+    at_most: int | None = None
+
+    key = "weighted_sum"
+
+    def __post_init__(self) -> None:
+        pairs, weights = _pairs(self.candidates, self.key), _integers(self.weights, "weights")
+        if len(weights) != len(pairs):
+            raise InputError(f"there are {len(pairs)} pairs, but {len(weights)} weights")
+        _require_within(weights, -MAX_WEIGHT, MAX_WEIGHT, "weight")
+        given = {name: getattr(self, name) for name in ("at_least", "at_most")}
+        if not (bounds := {name: _integer(n, name) for name, n in given.items() if n is not None}):
+            raise InputError("it needs at_least, at_most or both")
+        vars(self).update(bounds, candidates=tuple(pairs), weights=weights)
+
+    def require_within(self, cells: int, values: int) -> None:
+        AtLeastOne(self.candidates).require_within(cells, values)
+
+    def holds(self, boards: np.ndarray) -> np.ndarray:
+        cells, values = np.array(self.candidates, int).reshape(-1, 2).T
+        total = (boards[..., cells] == values) @ np.array(self.weights, np.int64)
+        least, most = self._bounds
+        return (least <= total) & (total <= most)
+
+    def encode(self, encoder: Encoder) -> None:
+        added: dict[int, list[int]] = collections.defaultdict(lambda: [0] * encoder.values)
+        for (cell, value), weight in zip(self.candidates, self.weights, strict=True):
+            added[cell][value - 1] += weight
+        layers, (least, most), totals = [], self._bounds, {0}
+        lowest, highest = (sum(map(extreme, added.values())) for extreme in (min, max))
+        room = 0
+        for weights in added.values():
+            lowest, highest = lowest - min(weights), highest - max(weights)  # Of the cells to come.
+            encoder.require_room(room := room + 4 * len(totals) * len(weights))
+            steps = [(s, v, s + w) for s in sorted(totals) for v, w in enumerate(weights, 1)]
+            steps = [step for step in steps if least - highest <= step[2] <= most - lowest]
+            # The totals that end within the bounds, whatever follows, all count as one of them.
+            safe = {after for *_, after in steps if least - lowest <= after <= most - highest}
+            merged = dict.fromkeys(safe, min(safe, default=0))
+            layers.append([(s, v, merged.get(after, after)) for s, v, after in steps])
+            totals = {after for *_, after in layers[-1]}
+        if not any(least <= total <= most for total in totals):
+            return encoder.forbid_all()
+        for at in reversed(range(len(layers))):  # Drops the steps that lead nowhere.
+            layers[at] = [step for step in layers[at] if step[2] in totals]
+            totals = {before for before, *_ in layers[at]}
+        _encode_steps(encoder, list(added), layers)
+
+    @property
+    def _bounds(self) -> tuple[int, int]:
+        """A missing or huge bound becomes one that no sum passes."""
+        far = MAX_WEIGHT * len(self.weights) + 1
+        least = -far if self.at_least is None else min(max(self.at_least, -far), far)
+        return least, far if self.at_most is None else min(max(self.at_most, -far), far)
+
+
+RULES = (AllDifferent, Sum, Less, Table, ExactlyOne, AtMostOne, AtLeastOne, WeightedSum)
 
 
 def problem_of(cells: int, values: int, rules: Iterable[Rule]) -> Problem:
@@ -304,6 +361,21 @@ def rules_of(problem: Problem) -> tuple[Rule, ...]:
     return tuple(AllDifferent(group) for group in groups if group)
 
 
+def _encode_steps(encoder: Encoder, cells: Sequence[int], layers: Iterable[list[Step]]) -> None:
+    """Each cell chooses a step from one partial sum to the next, where the last step arrived."""
+    arrivals: dict[int, list[int]] = {}
+    for cell, steps in zip(cells, layers, strict=True):
+        befores, values, afters = zip(*steps, strict=True)
+        chosen = encoder.choice(len(steps))
+        _tie(encoder, cell, values, chosen)
+        departures = _by_key(befores, chosen)
+        for total in departures if len(departures) > 1 else ():
+            _, is_missed = encoder.choice(2)
+            encoder.group(EXACTLY_ONE, [is_missed, *arrivals[total]])
+            encoder.group(EXACTLY_ONE, [is_missed, *departures[total]])
+        arrivals = _by_key(afters, chosen)
+
+
 def _tie(encoder: Encoder, cell: int, column: Sequence[int], chosen: list[int]) -> None:
     """For each value, either the cell has another one, or the chosen option has this one."""
     own = {value: encoder.candidate(cell, value) for value in range(1, encoder.values + 1)}
@@ -332,6 +404,13 @@ def _sets(size: int, total: int, most: int) -> tuple[frozenset[int], ...] | None
     if without is None or within is None or len(without) + len(within) > MOST_SETS:
         return None
     return (*without, *(each | {most} for each in within))
+
+
+def _pairs(given: Any, key: str) -> list[tuple[int, ...]]:
+    pairs = [_integers(pair, f"a member of {key}") for pair in _items(given, key)]
+    if (odd := next((pair for pair in pairs if len(pair) != 2), None)) is not None:
+        raise InputError(f"{key} takes [cell, value] pairs, got {list(odd)!r:.60}")
+    return pairs
 
 
 def _items(given: Any, name: str) -> list[Any]:

@@ -21,6 +21,11 @@ _NAME = r"(?!__)[^\W\d]\w*"
 _PATH = re.compile(rf"(__main__|{_NAME}(?:\.{_NAME})*):({_NAME}(?:\.{_NAME})*)")
 
 
+def is_path(text: str) -> bool:
+    """Returns whether the text has the form "module:attribute"."""
+    return _PATH.fullmatch(text) is not None
+
+
 def attribute(path: str, what: str = "") -> Any:
     """Returns what "module:attribute" names, without calling it.
 

@@ -12,12 +12,13 @@ import numpy as np
 from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import arrays, columns, graphs, grids, layout, table
 from rmdc.data_gen.reading.batch import Batch, are_same
+from rmdc.data_gen.reading.cpmpy_models import from_cpmpy
 from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem, own_rules
 from rmdc.data_gen.reading.source import Source, files_in, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 
-__all__ = ["Batch", "chosen_problem", "read_all", "read_instances", "read_puzzles"]
+__all__ = ["Batch", "chosen_problem", "from_cpmpy", "read_all", "read_instances", "read_puzzles"]
 
 
 def read_puzzles(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rmdc.data_gen import problems
-from rmdc.data_gen.reading import cells, formulas, graphs, stated
+from rmdc.data_gen.reading import cells, cpmpy_models, formulas, graphs, stated
 from rmdc.data_gen.reading.batch import Batch, are_same
 from rmdc.data_gen.reading.source import Source, open_source
 from rmdc.errors import InputError
@@ -24,6 +24,8 @@ def chosen_problem(
     colours: int | None = None,
 ) -> Problem | None:
     """Returns the rules that a name, a file or a region map gives, or else None."""
+    if cpmpy_models.is_model(problem):
+        problem = cpmpy_models.from_cpmpy(problem)
     for name, value, kinds, expected in (
         ("problem", problem, str | Problem, "a name or a Problem"),
         ("regions", regions, str | os.PathLike, "a path or a label for each cell"),

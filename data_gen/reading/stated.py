@@ -77,7 +77,8 @@ def _written(rule: Rule) -> dict[str, Any]:
     if type(rule) not in RULES:
         raise InputError(f"a rules file has no way to state a {type(rule).__name__}")
     members, *options = vars(rule).items()
-    return {rule.key: members[1], **{key: value for key, value in options if value is not False}}
+    given = {key: value for key, value in options if value is not False and value is not None}
+    return {rule.key: members[1], **given}
 
 
 def _problems(source: Source, solutions: bool) -> Iterator[Batch]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +12,10 @@ import numpy as np
 
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver
 from rmdc.data_gen import reading
-from rmdc.data_gen.reading import arrays, cells, layout, source, symbols
+from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.reading import arrays, cells, cpmpy_models, layout, source, symbols
 from rmdc.errors import InputError
+from rmdc.kernels import contract
 from rmdc.kernels.problem import Problem
 
 if TYPE_CHECKING:
@@ -35,6 +38,14 @@ class Answer:
         return np.array(list(symbols.decode(self.solution)), np.uint8) if self.solution else None
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class NamedAnswer(Answer):
+    """The answer to a problem that has a name or a file, or that is a CPMpy model."""
+
+    name: str = ""
+    variables: dict[str, int | bool] | None = None  # The solution in the model's own terms.
+
+
 def solve(
     puzzles: Any,
     solver: str = "auto",
@@ -52,7 +63,9 @@ def solve(
 
     Args:
       puzzles: Text in any format that the command reads, a path, a list of strings, or an array
-        or nested list of numbers, with 0 for a blank.
+        or nested list of numbers, with 0 for a blank. A `Problem`, an `Instance`, a rules file's
+        record as a dict, or a CPMpy model brings its own rules, alone or in a list. A model's
+        variables are left holding the first answer.
       solver: "auto", "model", "guided" or "exact".
       weights: A weights file, a work directory or a loaded model. By default, the shipped weights.
         A file is loaded once, and kept for later calls while it is unchanged.
@@ -60,30 +73,35 @@ def solve(
       regions: A jigsaw's regions.
       colours: The colours of a DIMACS graph.
       budget: The network's evaluations for each puzzle.
-      max_guesses: The guesses after which exact search gives a puzzle up.
+      max_guesses: The guesses and conflicts after which exact search gives a puzzle up.
       samples: How many different solutions to draw for each puzzle, if it has that many.
       seed: The seed of those draws.
 
     Returns:
       An `Answer` for the text or the array of one puzzle. A list of them, in order, for a file,
-      for any collection of puzzles, and with `samples`.
+      for any collection of puzzles, and with `samples`. Where the command adds a file, a name or
+      variables to a row, the answer has `name` and `variables` too.
 
     Raises:
       InputError: If the input cannot be read. A puzzle with no solution is not an error.
     """
     run = Solver(solver, weights, budget, max_guesses, samples, seed)
     rules = reading.chosen_problem(problem, regions, colours)
-    if isinstance(problem, Problem) and problem.groups.ndim > 2:
-        raise InputError(
-            "solve takes one set of groups; rmdc.kernels.solve takes one for each board"
-        )
+    _require_one_set(problem)
     batches, is_single = _read(puzzles, rules, colours)
-    answers = []
+    answers: list[Answer] = []
+    firsts: dict[Any, np.ndarray | None] = {}
     for batch, verdicts in run.stream(batches):
         for board, solution, status, found_by, steps in zip(batch.boards, *verdicts, strict=True):
             text = symbols.to_text(solution) if solution[0] else None
-            puzzle = symbols.to_text(board)
-            answers.append(Answer(puzzle, text, STATUSES[status], SOLVERS[found_by], int(steps)))
+            row = symbols.to_text(board), text, STATUSES[status], SOLVERS[found_by], int(steps)
+            name, variables = batch.name or batch.file, batch.problem.variables
+            found = variables.of(solution) if variables and text else None
+            answers.append(NamedAnswer(*row, name, found) if name or variables else Answer(*row))
+            if variables:
+                firsts.setdefault(variables, solution if text else None)
+    for variables, first in firsts.items():
+        variables.assign(first)
     return answers[0] if is_single and len(answers) == 1 and samples is None else answers
 
 
@@ -112,6 +130,10 @@ def _read(
         return list(batches), isinstance(puzzles, str) and source.is_typed(puzzles)
     if isinstance(puzzles, Iterator):
         puzzles = list(puzzles)
+    if _brings_rules(puzzles):
+        return _with_rules(puzzles, problem), True
+    if isinstance(puzzles, Sequence) and len(puzzles) and all(map(_brings_rules, puzzles)):
+        return [batch for each in puzzles for batch in _with_rules(each, problem)], False
     if isinstance(puzzles, Sequence) or getattr(puzzles, "ndim", 0) == 1:
         if all(isinstance(item, str) for item in puzzles):
             return _read_strings(list(puzzles), problem) if len(puzzles) else ([], False)
@@ -119,6 +141,37 @@ def _read(
         return [], False
     batch, is_single = arrays.read(puzzles, problem)
     return [batch], is_single
+
+
+def _brings_rules(given: Any) -> bool:
+    is_record = isinstance(given, dict) and "rules" in given
+    return is_record or isinstance(given, Problem | Instance) or cpmpy_models.is_model(given)
+
+
+def _with_rules(given: Any, problem: Problem | None) -> list[reading.Batch]:
+    if problem is not None:
+        raise InputError("these puzzles state their rules, so they take no problem or regions")
+    if isinstance(given, dict):
+        return list(reading.read_puzzles(json.dumps(given, default=_plain), solutions=False))
+    if not isinstance(given, Instance):
+        own = given if isinstance(given, Problem) else reading.from_cpmpy(given)
+        given = Instance(own, np.zeros(own.cells, np.uint8))
+    _require_one_set(contract.require_problem(given.problem))
+    batches, _ = _read(given.puzzle, given.problem, None)
+    return [batch._replace(name=given.name) for batch in batches]
+
+
+def _plain(value: Any) -> Any:
+    if not np.iterable(value) and not isinstance(value, np.generic):
+        raise InputError(f"a record holds what JSON can, got {value!r:.60}")
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else list(value)
+
+
+def _require_one_set(problem: Any) -> None:
+    if isinstance(problem, Problem) and problem.groups.ndim > 2:
+        raise InputError(
+            "solve takes one set of groups; rmdc.kernels.solve takes one for each board"
+        )
 
 
 def _read_strings(

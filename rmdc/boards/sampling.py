@@ -52,8 +52,7 @@ def top_up(
         while len(draws) < need and (found := next(drawn, None)):
             draws.setdefault(found[0].tobytes(), ("exact", found[1]))
     boards = np.frombuffer(b"".join(draws), np.uint8).reshape(-1, problem.cells)
-    if not problem.is_sudoku9:
-        exact.require_right(boards, puzzle, problem)
+    exact.require_right(boards, puzzle, problem)
 
 
 def solutions(

@@ -24,6 +24,7 @@ from rmdc.kernels.rules import (
     Rule,
     Sum,
     Table,
+    WeightedSum,
 )
 
 OPEN, SATISFIED, BROKEN = range(3)
@@ -42,7 +43,7 @@ class Violations(NamedTuple):
 
 def cells_of(rule: Rule) -> Sequence[int]:
     """Returns a cell for each member of the rule. A user's own kind of rule may name none."""
-    if isinstance(rule, OnCandidates):
+    if isinstance(rule, OnCandidates | WeightedSum):
         return [cell for cell, _ in rule.candidates]
     return getattr(rule, "cells", ())
 

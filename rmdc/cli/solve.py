@@ -2,16 +2,19 @@
 
 Usage: rmdc solve FILE|-|PUZZLE ... [FLAGS]
 
-Reads one puzzle a line, tables, grids, JSON and DIMACS graphs, from files, from standard input
-(-) or from the argument itself. A blank is . or 0. Writes a row per puzzle, in input order.
+Reads one puzzle a line, tables, grids, JSON, rules files, and DIMACS graphs and formulas, from
+files, folders, standard input (-) or the argument itself. A blank is . or 0. An argument may also
+name a CPMpy model, as module:attribute. Writes a row per puzzle, in input order.
 
   rmdc solve puzzles.csv --output=answers.csv
   rmdc solve 1..4.4..2..3..1. --trace=thinking.html
   rmdc solve graph.col --colours=5 --solver=exact
+  rmdc solve formula.cnf --format=dimacs
 """
 
 import itertools
 import logging
+import os
 import time
 from collections.abc import Iterable
 from typing import BinaryIO
@@ -19,21 +22,26 @@ from typing import BinaryIO
 import numpy as np
 from absl import flags
 
+from rmdc import imports
 from rmdc.boards import solver as solving
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver
 from rmdc.cli.flags import Flags
-from rmdc.cli.formats import FORMATS, GRAPH_FORMATS, Format
+from rmdc.cli.formats import FORMATS, Format, format_named
 from rmdc.cli.output import open_output
+from rmdc.data_gen import problems
+from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import Batch, chosen_problem, read_puzzles
+from rmdc.data_gen.reading.source import is_typed
 from rmdc.errors import InputError
+from rmdc.kernels.problem import Problem
 from rmdc.progress import progress
 
 
 def define_flags(define: Flags) -> None:
     define.choice(
         "solver",
-        "model is the network alone, exact is propagation and search, guided is exact search in "
-        "the network's order, and auto counts by exact search, and asks the model too if its "
+        "model is the network alone, exact is search and clause learning, guided is exact search "
+        "in the network's order, and auto counts by exact search, and asks the model too if its "
         "weights were trained for the problem.",
         SOLVERS,
         "auto",
@@ -41,15 +49,16 @@ def define_flags(define: Flags) -> None:
     define.choice(
         "format",
         "Default: json for an --output that ends in .json, grid for one puzzle on a terminal, "
-        "and else csv.",
-        list(FORMATS),
+        "and else csv. dimacs is a SAT solver's s and v lines.",
+        FORMATS,
     )
     define.text("output", "The file to write, in place of standard output.")
     define.text("weights", "A .safetensors file or a work directory. Default: the shipped weights.")
     define.text(
         "problem",
         "The rules: sudoku, sudoku4, sudoku6, sudoku16, sudoku25, diagonal, jigsaw, latin, "
-        "latin12, GRAPH.col or module:attribute. Default: Sudoku, sized by the boards.",
+        "latin12, GRAPH.col, RULES.json or module:attribute. Default: Sudoku, sized by the "
+        "boards.",
     )
     define.text(
         "regions", "A jigsaw's regions: a label for each cell, in a file or in the flag itself."
@@ -65,8 +74,9 @@ def define_flags(define: Flags) -> None:
     )
     define.number(
         "max_guesses",
-        "Guesses a puzzle, after which exact search answers out_of_budget. Default: "
-        f"{solving.MAX_GUESSES}, or {solving.MAX_GUIDED_GUESSES} for guided.",
+        "Guesses and conflicts a puzzle, after which exact search answers out_of_budget. Default: "
+        f"{solving.MAX_GUESSES}, or {solving.MAX_GUIDED_GUESSES} for guided. Unless it is given, "
+        "a dear proof of uniqueness is cut short, and the status is solved.",
     )
     define.number("samples", "Draw this many different solutions of each puzzle, a row for each.")
     define.number("seed", "The seed of those draws. Default: 0.")
@@ -76,6 +86,8 @@ def define_flags(define: Flags) -> None:
 
 
 def run(options: flags.FlagValues, args: list[str]) -> int:
+    if not args and options.problem and _is_own(options.problem):
+        args, options.problem = [options.problem], None
     if not args:
         raise InputError("solve needs a file, a puzzle, or - for standard input")
     if options.trace is not None and options.solver not in ("auto", "model"):
@@ -93,23 +105,51 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     batches: Iterable[Batch] = (
         batch
         for source, count in zip(args, colours, strict=True)
-        for batch in read_puzzles(source, problem, colours=count, solutions=False)
+        for batch in _read(source, problem, count)
     )
 
     started = time.perf_counter()
     with open_output(options.output) as stream:
         first = list(itertools.islice(batches, 1))
         is_single = len(args) == 1 and len(first[0].boards) == 1
+        if is_single and (options.trace is not None or stream.isatty()):
+            first += itertools.islice(batches, 1)  # A problem with its own rules is a batch.
+            is_single = len(first) == 1
         if options.trace is not None:
-            if not is_single or list(itertools.islice(batches, 1)):
+            if not is_single:
                 raise InputError("--trace takes one puzzle, and the input has more")
             _write_trace(first[0], solver, options.trace)
         chosen = options.format or _default_format(options.output, is_single and stream.isatty())
-        has_graph = first[0].file or any(arg.lower().endswith(".col") for arg in args)
-        form = (GRAPH_FORMATS if has_graph else FORMATS)[chosen]
+        form = format_named(chosen, _more_columns(first[0], args))
         tally = _answer(itertools.chain(first, batches), solver, form, stream)
     logging.getLogger(__name__).info(_summary(tally, solver, time.perf_counter() - started))
     return 0
+
+
+def _is_own(name: str) -> bool:
+    return problems.is_file(name) or _names_code(name)
+
+
+def _names_code(argument: str) -> bool:
+    is_other = os.path.lexists(argument) or is_typed(argument)
+    return not is_other and imports.is_path(argument)
+
+
+def _read(source: str, problem: Problem | None, colours: int | None) -> Iterable[Batch]:
+    """A problem in Python is one puzzle without clues."""
+    if not _names_code(source):
+        return read_puzzles(source, problem, colours=colours, solutions=False)
+    if problem is not None:
+        raise InputError(f"{source} states its rules, so it takes no --problem or --regions")
+    own = problems.problem_named(source)
+    return [Batch.of(Instance(own, np.zeros(own.cells, np.uint8)))]
+
+
+def _more_columns(first: Batch, args: list[str]) -> tuple[str, ...]:
+    """Where the puzzles are all blanks, only a file or a name tells whose answer a row is."""
+    is_filed = any(a.lower().endswith((".col", ".cnf")) or os.path.isdir(a) for a in args)  # noqa: PTH112
+    has = {"file": first.file or is_filed, "name": first.name, "variables": first.problem.variables}
+    return tuple(column for column in has if has[column])
 
 
 def _colours(flag: str | None, files: int) -> list[int | None]:
@@ -165,6 +205,10 @@ def _summary(tally: np.ndarray, solver: Solver, seconds: float) -> str:
     if solver.name in ("auto", "model") and (alone or not solver.unasked):
         share = alone * 10_000 // total / 100  # Rounded down: 100% means every one.
         summary += f" The model solved {alone:,} alone ({share:g}%)."
+    if counts["solved"] and solver.name != "model":
+        summary += (
+            " solved has a board that may not be the only one; set --max_guesses to find out."
+        )
     if counts["out_of_budget"]:
         summary += f" Raise --max_guesses from {solver.max_guesses} to search further."
     return summary

@@ -11,7 +11,7 @@ import pytest
 from rmdc.boards import denoisers
 from rmdc.boards.settings import ModelSettings
 from rmdc.boards.solver import SOLVERS, STATUSES, Solver, Verdicts
-from rmdc.cli.formats import FORMATS
+from rmdc.cli.formats import format_named
 from rmdc.cli.main import main
 from rmdc.configs.sudoku import get_config
 from rmdc.data_gen.reading import Batch, read_all, source
@@ -58,7 +58,7 @@ def test_csv_and_json_hold_every_combination(side):
     ]
 
     def written(name):
-        form = FORMATS[name]
+        form = format_named(name)
         body = form.rows(Batch(problem, boards, np.arange(200), None), verdicts)
         return (form.opening + body + form.closing).decode()
 
@@ -68,7 +68,7 @@ def test_csv_and_json_hold_every_combination(side):
     ]
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", ["csv", "json", "grid"])
 def test_the_output_reads_back(solve, puzzles, tmp_path, monkeypatch, name):
     monkeypatch.setattr(source, "CHUNK_BYTES", 700)
     answers = table(solve(puzzles, "--solver=exact").out)

@@ -34,6 +34,24 @@ def test_counts_and_checks_agree_with_brute_force():
     assert 150 < solvable < 350
 
 
+def test_a_weighted_sum_agrees_with_brute_force():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        cells, values = rng.integers(1, 5, 2)
+        pairs = rng.integers((0, 1), (cells, values + 1), (rng.integers(9), 2)).tolist()
+        weights, least = rng.integers(-4, 7, len(pairs)), rng.integers(-4, 8)
+        bounds = [(least, None), (None, least), (least, least + rng.integers(3))][rng.integers(3)]
+        problem = problem_of(cells, values, [kernels.WeightedSum(pairs, weights, *bounds)])
+        boards = random_rules.every_board(problem)
+        totals = [
+            sum(w for (c, v), w in zip(pairs, weights, strict=True) if b[c] == v) for b in boards
+        ]
+        is_right = np.clip(totals, *bounds) == totals
+        for each in (problem, as_groups_only(problem)):
+            assert (host.check(boards, problem=each) == is_right).all(), problem.rules
+        assert host.solve(boards[0] * 0, 999, problem=problem).count == is_right.sum()
+
+
 @pytest.fixture(scope="module")
 def batch():
     """Many problems of one shape, so that XLA compiles each op once."""
