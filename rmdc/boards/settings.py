@@ -45,6 +45,11 @@ DECODER = Kind(
 )
 
 
+def automatic_dtype(on_cpu: bool) -> str:
+    """Returns the type that `model.dtype=auto` stands for."""
+    return "float32" if on_cpu else "bfloat16"
+
+
 class ModelSettings(Settings):
     """The network. It gets those of these fields that it has a parameter for."""
 

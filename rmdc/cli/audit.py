@@ -61,7 +61,9 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         if has_ledger:
             is_sound &= _tell(root / ledger.FILE_NAME, list(audit.ledger_faults(root)), "whole")
         for folder in runs.find(root, may_be_empty=has_ledger):
-            is_sound &= _tell(folder, audit.run_faults(folder, tolerance), passed)
+            faults = audit.run_faults(folder, tolerance)
+            is_rough = flag_values.replay and not faults and not audit.is_exact(folder)
+            is_sound &= _tell(folder, faults, passed + " within its intervals" * is_rough)
     return int(not is_sound)
 
 

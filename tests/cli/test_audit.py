@@ -1,11 +1,13 @@
 import shutil
+import types
 
 import numpy as np
 import pytest
 
 from rmdc.cli.main import main
-from rmdc.evidence import checksums, outcomes, runs
+from rmdc.evidence import checksums, outcomes, runs, statistics
 from rmdc.evidence.report import Evaluation
+from rmdc.experiments import audit as audits
 from rmdc.training import weights
 from tests import toy
 from tests.evidence.synthetic import edit
@@ -103,6 +105,31 @@ def test_outcomes_must_replay_example_by_example(run, audit):
     (run / outcomes.FILE_NAME).write_bytes(outcomes.to_bytes(moved))
     checksums.seal(run)
     assert "the outcomes of test.accuracy do not replay" in audit()
+
+
+def test_an_accelerators_run_is_held_to_its_intervals(run, audit):
+    values = outcomes.read(run / outcomes.FILE_NAME).values["test.accuracy"]
+
+    def claim(values):
+        estimates = statistics.of_outcomes({"accuracy": values})
+        found = {"test": Evaluation(estimates, "", {"accuracy": values})}
+        (run / outcomes.FILE_NAME).write_bytes(outcomes.to_bytes(found))
+        edit(run / "report.json", lambda r: accuracy(r).update(estimates["accuracy"]._asdict()))
+
+    claim(values ^ (np.arange(len(values)) == 0))
+    assert "test.accuracy has value" in audit()
+    edit(run / "report.json", lambda report: report["hardware"].update(device="NVIDIA H100"))
+    assert audit(code=0).endswith("replayed within its intervals\n")
+    claim(~values)
+    assert "test.accuracy has value" in audit()
+
+
+@pytest.mark.parametrize(("device", "dtype"), [("cpu", "float32"), ("TPU v4", "bfloat16")])
+def test_a_replay_has_the_precision_of_the_run(device, dtype):
+    report = runs.Run(weights.located(weights.SHIPPED).parent).report
+    assert report["config"]["model"]["dtype"] == "auto"
+    run = types.SimpleNamespace(report=report | {"hardware": {"device": device}})
+    assert audits._as_evaluated(run).model.dtype == dtype
 
 
 def test_one_bad_run_or_ledger_does_not_hide_the_rest(run, capsys):
