@@ -76,6 +76,8 @@ setup(
     entry_points={"console_scripts": ["rmdc = rmdc.cli.main:main"]},
     install_requires=[
         "absl-py>=2.1",
+        # The reader of TFDS's sets, which TFDS itself asks for on Linux alone.
+        'array-record>=0.8; sys_platform == "darwin" and platform_machine == "arm64"',
         "chex>=0.1.90",
         "filelock>=3.15",
         "flax>=0.12",
@@ -85,6 +87,7 @@ setup(
         "jinja2>=3.1",
         "matplotlib>=3.10",
         "ml-collections>=1.0",
+        "ml-dtypes>=0.5",
         "numpy>=2.0",
         "optax>=0.2.6",
         "orbax-checkpoint>=0.11.20",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (safetensors reads bfloat16 only once NumPy has been taught it)
 import numpy as np
 import safetensors
 import safetensors.numpy
