@@ -1,5 +1,6 @@
 """Deterministic examples: number i depends only on the family, seed, split and difficulty."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from rmdc.data_gen.families import Boards, Examples, Family
 from rmdc.data_gen.randomness import Seeds, fold_in
 from rmdc.data_gen.rejection import first_accepted
 from rmdc.errors import InputError
-from rmdc.kernels import library
+from rmdc.kernels import devices, library
 
 EXAMPLES_PER_SEED = 2**32
 
@@ -58,6 +59,11 @@ class _Recipe:
         least = 16 if self.family.puzzle_fingerprint is None else 256  # Nine in ten may be refused.
         return max(round(_TRIAL_PATIENCE / self.cost), least)
 
+    def fastest_device(self) -> contextlib.AbstractContextManager:
+        """Outside `jit`, the host's C++ verifier is used even where there is an accelerator."""
+        is_native = self.implementation in (None, "native") and library.load("verifier")
+        return devices.on_host() if is_native else contextlib.nullcontext()
+
 
 def examples(
     family: Family | str,
@@ -99,7 +105,8 @@ def generate(
     """Returns `count` examples, numbered from `start`, as `Examples` of NumPy arrays.
 
     Puzzles that bring their own rules, such as "killer", differ in shape, so they come as a list of
-    `Instance`. The other arguments are those of `examples`.
+    `Instance`. The other arguments are those of `examples`. Unless `implementation` names another
+    back end, the C++ verifier makes them on the CPU, whatever the default device is.
 
     >>> generate("sudoku", seed=0, split="test", count=3).puzzles.shape
     (3, 81)
@@ -137,7 +144,8 @@ def stream(
     size = -(-count // calls)  # Even chunks: one compilation, and little padding.
     for first in range(start, start + max(count, 1), max(size, 1)):
         wanted = min(size, start + count - first)
-        drawn = _examples(recipe, seed, split, np.uint32(first + np.arange(size)))
+        with recipe.fastest_device():
+            drawn = _examples(recipe, seed, split, np.uint32(first + np.arange(size)))
         chunk = jax.tree.map(lambda leaf, wanted=wanted: np.asarray(leaf)[:wanted], drawn)
         if not chunk.solutions.all():
             raise _unattainable(recipe, split)
@@ -145,7 +153,8 @@ def stream(
 
 
 def _examples(recipe: _Recipe, seed: int | Array, split: str, indices: ArrayLike) -> Examples:
-    _require_attainable(recipe, split)
+    with recipe.fastest_device():
+        _require_attainable(recipe, split)
     indices = jnp.asarray(indices, jnp.uint32)
     patience = recipe.trial_patience * _MARGIN
     return _draw(recipe, patience, _seed_words(seed), split_number(split), indices)
@@ -209,7 +218,7 @@ def _draw(recipe: _Recipe, patience: int, seed: Seeds, split: Array, indices: Ar
 
 def _lanes(count: int) -> int:
     """A CPU pays for every lane, so it takes many narrow rounds; an accelerator pays per round."""
-    return max(count // 8 if jax.default_backend() == "cpu" else 2 * count, min(count, 8), 1)
+    return max(count // 8 if devices.platform() == "cpu" else 2 * count, min(count, 8), 1)
 
 
 @functools.cache

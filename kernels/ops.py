@@ -8,6 +8,7 @@ built from that, and any other op that it lacks runs on XLA.
 import functools
 import importlib
 import math
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -17,12 +18,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, UInt8, UInt32
 
 from rmdc.errors import InputError
-from rmdc.kernels import contract, library, xla
+from rmdc.kernels import contract, devices, library, xla
 from rmdc.kernels.contract import Propagated, Solved
 from rmdc.kernels.links import Links
 from rmdc.kernels.problem import SUDOKU, Problem
 
 IMPLEMENTATIONS = ("native", "xla", "pallas")
+_ON_ACCELERATOR = "on an accelerator"  # The back end then depends on the op and the problem.
 
 jax.tree_util.register_pytree_node_class(Problem)
 jax.tree_util.register_pytree_node_class(Links)
@@ -41,7 +43,7 @@ def check(
       boards: Integers `[..., cell]`, with 0 for a blank.
       clues: The puzzles that the boards answer, if any.
       problem: The rules. By default, 9x9 Sudoku.
-      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+      implementation: "native", "xla" or "pallas". By default, the best that the platform has.
     """
     rows = {
         "boards": contract.as_boards("boards", boards, problem),
@@ -77,7 +79,7 @@ def propagate(
       allowed: The only candidates of each cell, as `uint32[..., cell]` with bit `v - 1` for value
         `v`.
       problem: The rules. By default, 9x9 Sudoku.
-      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+      implementation: "native", "xla" or "pallas". By default, the best that the platform has.
     """
     rows = _boards_within(boards, allowed, problem)
     return _run("propagate", implementation, problem, rows, hidden_singles=bool(hidden_singles))
@@ -101,7 +103,7 @@ def solve(
     Args:
       boards: Integers `[..., cell]`, with 0 for a blank.
       limit: The count at which a board's search stops.
-      implementation: "native", "xla" or "pallas". By default, native on a CPU and xla elsewhere.
+      implementation: "native", "xla" or "pallas". By default, the best that the platform has.
       problem: The rules. By default, 9x9 Sudoku.
       budget: The guesses after which a board's count is `OUT_OF_BUDGET`. By default, no limit.
       allowed: The only candidates of each cell, as `uint32[..., cell]` with bit `v - 1` for value
@@ -150,10 +152,11 @@ def minimise(
     return _run("minimise", implementation, problem, rows, budget=contract.guess_budget(budget))
 
 
-def default_implementation() -> str:
-    """Returns the back end that an op uses unless it is told another."""
-    if jax.default_backend() != "cpu":
-        return "xla"
+def _default_implementation() -> str:
+    if devices.platform() != "cpu":
+        # XLA does not split a Pallas kernel between devices.
+        may_try = os.environ.get("RMDC_PALLAS") != "0" and jax.device_count() == 1
+        return _ON_ACCELERATOR if may_try else "xla"
     if library.load("verifier") is None:
         _say_that_xla_is_used()
         return "xla"
@@ -177,14 +180,25 @@ def _run(
     op: str, implementation: str | None, problem: Problem, rows: dict[str, Any], **options: Any
 ) -> Any:
     contract.require_problem(problem)
-    implementation = implementation or default_implementation()
-    if implementation not in IMPLEMENTATIONS:
+    if implementation and implementation not in IMPLEMENTATIONS:
         raise InputError(f"implementation must be one of {IMPLEMENTATIONS}, got {implementation!r}")
     if implementation == "native" and library.load("verifier") is None:
         raise InputError("the native verifier was not built: reinstall rmdc with a C++ compiler")
-    if implementation == "pallas" and not problem.is_sudoku9:
-        raise InputError("the pallas verifier takes plain 9x9 Sudoku only: use native or xla")
+    if implementation == "native" and devices.platform() != "cpu":
+        return _run_on_host(op, problem, rows, options)
+    implementation = implementation or _default_implementation()
     return _run_batched(problem, rows, op, implementation, (*options.items(),), library.threads())
+
+
+def _run_on_host(op: str, problem: Problem, rows: dict[str, Any], options: dict[str, Any]) -> Any:
+    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((problem, rows))):
+        with devices.on_host():
+            if devices.platform() == "cpu":
+                return _run(op, "native", problem, jax.device_get(rows), **options)
+    raise InputError(
+        f"the native verifier runs on a CPU, and this would compile it for a "
+        f"{devices.platform().upper()}: leave the implementation to rmdc, or ask for xla"
+    )
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
@@ -197,17 +211,30 @@ def _run_batched(
     threads: int,
 ) -> Any:
     del threads  # Only here to key the cache: native code is compiled for a number of threads.
-    function = functools.partial(_function(op, implementation), **dict(options))
 
     def on_flat_batch(groups: Array, rows: dict[str, Any]) -> Any:
         own = SUDOKU if problem.is_sudoku9 else problem.with_groups(groups)
-        return function(**rows, problem=own)
+
+        def call(name: str) -> Any:
+            return _function(op, name, own)(**rows, problem=own, **dict(options))
+
+        if implementation != _ON_ACCELERATOR:
+            return call(implementation)
+        from rmdc.kernels.pallas import agreement
+
+        # Arrays may still be on the host, and the platform is known only when this is lowered.
+        return jax.lax.platform_dependent(
+            cpu=lambda: call("native" if library.load("verifier") else "xla"),
+            default=lambda: call("pallas" if agreement.is_trusted(op, own) else "xla"),
+        )
 
     return _over_leading_axes(on_flat_batch)(problem.table, rows)
 
 
-def _function(op: str, implementation: str) -> Callable[..., Any]:
+def _function(op: str, implementation: str, problem: Problem) -> Callable[..., Any]:
     back_end = importlib.import_module(f"rmdc.kernels.{implementation}")
+    if implementation == "pallas" and not back_end.covers(op, problem):
+        raise InputError(f"the pallas verifier takes {back_end.LIMITS}: use native or xla")
     if op == "minimise" and not hasattr(back_end, op):
         return functools.partial(xla.minimise, solve=back_end.solve)
     return getattr(back_end, op, getattr(xla, op))

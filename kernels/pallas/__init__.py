@@ -1,22 +1,33 @@
-"""The Pallas back end for 9x9 Sudoku: a puzzle in each lane of a GPU or a TPU.
+"""The Pallas back end: a puzzle in each lane of a GPU or a TPU.
 
-It has been interpreted on a CPU and lowered for both, and has not run on either.
+It has been interpreted on a CPU, compiled for a GPU and lowered for a TPU. It has run on neither.
 """
 
 import functools
 
 import jax.numpy as jnp
+from jax import lax
 from jax.experimental import pallas as pl
 from jaxtyping import Array, Bool, UInt8, UInt32
 
 from rmdc.kernels.contract import Propagated, Solved
-from rmdc.kernels.pallas import refill, rules, search
+from rmdc.kernels.pallas import groups, refill, rules, search
 from rmdc.kernels.pallas.launch import Rows, Table, launch
 from rmdc.kernels.pallas.rules import BAND_CELLS, BANDS, DIGITS, GRID_WORDS
 from rmdc.kernels.problem import Problem
 
-Boards = UInt8[Array, "batch 81"]
-Masks = UInt32[Array, "batch 81"]
+Boards = UInt8[Array, "batch cells"]
+Masks = UInt32[Array, "batch cells"]
+
+LIMITS = (
+    f"plain 9x9 Sudoku, and `propagate` for boards that share their groups, with up to "
+    f"{groups.MAX_CELLS} cells and {groups.MAX_MEMBERS:,} members of groups"
+)
+
+
+def covers(op: str, problem: Problem) -> bool:
+    """Returns whether an op on a problem is within `LIMITS`."""
+    return problem.is_sudoku9 or (op == "propagate" and groups.fit(problem))
 
 
 def check(boards: Boards, clues: Boards | None, *, problem: Problem) -> Bool[Array, " batch"]:
@@ -35,6 +46,8 @@ def legal_sets(boards: Boards, *, problem: Problem) -> Masks:
 def propagate(
     boards: Boards, allowed: Masks | None, *, problem: Problem, hidden_singles: bool
 ) -> Propagated:
+    if not problem.is_sudoku9:
+        return _propagate_in_groups(boards, allowed, problem, hidden_singles)
     kernel = functools.partial(_propagate_kernel, hidden_singles=hidden_singles)
     masks = _to_masks(*launch(kernel, [_to_words(_candidates(boards, allowed))], [GRID_WORDS]))
     return Propagated(masks, masks[:, 0] == 0)
@@ -55,6 +68,17 @@ def solve(
     return Solved(results[search.COUNT], solution, results[search.GUESSES])
 
 
+def _propagate_in_groups(
+    boards: Boards, allowed: Masks | None, problem: Problem, hidden_singles: bool
+) -> Propagated:
+    start, every_value = _candidates(boards, allowed, problem.values), 2**problem.values - 1
+    start = jnp.pad(start.T, ((0, problem.hidden), (0, 0)), constant_values=jnp.uint32(every_value))
+    words = groups.fixpoint(lax.bitcast_convert_type(start, jnp.int32), problem, hidden_singles)
+    is_dead = (words == 0).any(0)
+    masks = lax.bitcast_convert_type(jnp.where(is_dead, 0, words[: problem.cells]), jnp.uint32)
+    return Propagated(masks.T, is_dead)
+
+
 def _legal_sets_kernel(grid: Rows, clues: Rows, result: Rows) -> None:
     @pl.loop(0, GRID_WORDS, step=BANDS)
     def _(first: Array) -> None:
@@ -65,10 +89,9 @@ def _propagate_kernel(grid: Rows, result: Rows, *, hidden_singles: bool) -> None
     rules.write_grid(result, rules.fixpoint(rules.read_grid(grid), hidden_singles))
 
 
-def _candidates(boards: Boards, allowed: Masks | None) -> Masks:
-    # A byte above 9 becomes a bit that `_to_words` leaves out, and so a cell without candidates.
-    clues = jnp.uint32(1) << jnp.minimum(boards - 1, DIGITS).astype(jnp.uint32)
-    masks = jnp.where(boards == 0, jnp.uint32((1 << DIGITS) - 1), clues)
+def _candidates(boards: Boards, allowed: Masks | None, values: int = DIGITS) -> Masks:
+    clues = jnp.where(boards > values, 0, jnp.uint32(1) << (boards - 1).astype(jnp.uint32))
+    masks = jnp.where(boards == 0, jnp.uint32(2**values - 1), clues)
     return masks if allowed is None else masks & allowed
 
 

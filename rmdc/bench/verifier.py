@@ -45,7 +45,8 @@ def _contenders(
         batch = jax.device_put(boards[rows], back_end.device)
 
         def run() -> Solved:
-            return jax.block_until_ready(kernels.solve(batch, 2, back_end.implementation))
+            with jax.default_device(back_end.device):
+                return jax.block_until_ready(kernels.solve(batch, 2, back_end.implementation))
 
         def is_right(solved: Solved) -> bool:
             is_solved = host.check(solved.solution, boards[rows])

@@ -9,7 +9,7 @@ import pytest
 
 from rmdc import kernels
 from rmdc.errors import InputError
-from rmdc.kernels import Problem, all_different, library, ops, sudoku
+from rmdc.kernels import Problem, all_different, devices, library, ops, sudoku
 from tests.kernels import cases, oracle
 from tests.kernels.cases import assert_same
 
@@ -107,7 +107,7 @@ def test_bad_arguments_are_refused_by_name(call, message):
 
 def test_without_the_library_xla_is_used_and_named_once(monkeypatch, capsys):
     monkeypatch.setattr(library, "load", lambda name: None)
-    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    monkeypatch.setattr(devices, "platform", lambda: "cpu")
     ops._say_that_xla_is_used.cache_clear()
     for _ in range(2):
         assert kernels.check(cases.full_boards("sudoku4"), problem=SMALL).all()
