@@ -86,7 +86,8 @@ def cyclicity(adjacency: Float[Array, "batch node node"]) -> Float[Array, " batc
     cycle, since m is at least n."""
     nodes = adjacency.shape[-1]
     power = 2 ** (nodes - 1).bit_length()
-    walks = jnp.linalg.matrix_power(jnp.eye(nodes) + jnp.square(adjacency) / power, power)
+    with jax.default_matmul_precision("highest"):  # An accelerator would round small terms away.
+        walks = jnp.linalg.matrix_power(jnp.eye(nodes) + jnp.square(adjacency) / power, power)
     return jnp.trace(walks, axis1=1, axis2=2) - nodes
 
 
