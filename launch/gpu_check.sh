@@ -1,32 +1,74 @@
 #!/usr/bin/env bash
-# Kernel tests on the device, the benchmark and a short training on puzzles that the Pallas
-# verifier generates as it goes, within ten minutes in all.
-# Usage: launch/gpu_check.sh FOLDER. Every part runs even if an earlier one fails.
+# Checks the kernels on a GPU, then times the benchmark and two short trainings, within ten minutes.
+#
+# Usage: launch/gpu_check.sh FOLDER [PART ...]
+#
+# It runs from this source tree with the JAX that $PYTHON has, and installs and downloads nothing.
+# Every part runs even if an earlier one fails. The exit code is 1 if any failed, 2 if nothing can
+# run, and otherwise 3 if a part was skipped for want of a package.
 set -uo pipefail
-out=${1:?usage: $0 FOLDER}/$(date -u +%Y%m%dT%H%M%SZ)
+out=${1:?usage: $0 FOLDER [PART ...]}/$(date -u +%Y%m%dT%H%M%SZ)
+known="kernels tests bench train transformer"
+parts=${*:2}
+root=$(cd "$(dirname "$0")/.." && pwd)
+python=${PYTHON:-python3}
 platform=${PLATFORM:-gpu}
-failed=0
+export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
+status=0
 
-python -c "import jax, sys; sys.exit(jax.default_backend() != sys.argv[1])" "$platform" || {
-  echo "JAX finds no $platform here" >&2
+refuse() {
+  echo "$1" >&2
   exit 2
 }
-mkdir -p "$out"
+
+# Prints the packages whose modules are absent. Each is named as pip knows it.
+missing() {
+  "$python" - "$@" <<'PYTHON'
+import importlib.util, sys
+modules = {"absl-py": "absl", "ml-collections": "ml_collections", "orbax-checkpoint": "orbax"}
+print(*(name for name in sys.argv[1:] if not importlib.util.find_spec(modules.get(name, name))))
+PYTHON
+}
 
 part() {
-  local name=$1 seconds=$2 verdict=passed
-  shift 2
-  timeout --kill-after=3 "$seconds" "$@" >"$out/$name.log" 2>&1 || verdict="FAILED (exit $?)"
-  [ "$verdict" = passed ] || failed=1
+  local name=$1 seconds=$2 needs=$3 verdict=passed absent
+  shift 3
+  [[ " ${parts:-$known} " == *" $name "* ]] || return 0
+  # shellcheck disable=SC2086
+  absent=$(missing $needs)
+  if [ -n "$absent" ]; then
+    verdict="skipped, since it needs $absent"
+    [ $status = 1 ] || status=3
+  else
+    timeout --kill-after=3 "$seconds" "$python" -m "$@" >"$out/$name.log" 2>&1 || {
+      verdict="FAILED (exit $?)"
+      status=1
+    }
+  fi
   echo "$name: $verdict" | tee -a "$out/summary.txt"
 }
 
-part kernels 220 python -m pytest -q tests/kernels/test_back_ends.py tests/kernels/test_pallas.py \
-  -k "pallas or xla"
-part bench 200 python -m rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
+for name in $parts; do
+  [[ " $known " == *" $name "* ]] || refuse "The parts are: $known. Got: $name"
+done
+[ -d "$root/rmdc/kernels" ] || refuse "This tree has lost the links in rmdc/. Copy it with tar or git."
+"$python" -c "import jax, sys; sys.exit(jax.default_backend() != sys.argv[1])" "$platform" ||
+  refuse "$python has no JAX that finds a $platform"
+mkdir -p "$out"
+
+for_kernels="jaxtyping"
+for_bench="$for_kernels absl-py chex flax ml-collections optax platformdirs safetensors"
+for_training="$for_bench filelock orbax-checkpoint tensorboardX"
+short=(--config.data.train_size=0 --config.data.min_guesses=0 --config.eval.size=256)
+
+part kernels 60 "$for_kernels" rmdc.kernels.pallas.agreement
+part tests 130 "$for_kernels pytest" pytest -q -k "pallas or xla" \
+  "$root/tests/kernels/test_back_ends.py" "$root/tests/kernels/test_pallas.py"
+part bench 160 "$for_bench" rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
   --skip=qqwing,or-tools --output="$out/bench.json"
-part train 160 python -m rmdc train --config=configs/sudoku.py:gpu --workdir="$out/train" \
-  --config.data.train_size=0 --config.data.min_guesses=0 --config.data.implementation=pallas \
-  --config.steps=300 --config.eval.size=256 --config.decoder.budget=256
+part train 110 "$for_training" rmdc train --config=sudoku:gpu --workdir="$out/train" \
+  "${short[@]}" --config.steps=300 --config.decoder.budget=256
+part transformer 110 "$for_training" rmdc train --config=transformer:paper \
+  --workdir="$out/transformer" "${short[@]}" --config.steps=100
 echo "The results are in $out"
-exit $failed
+exit $status

@@ -23,12 +23,14 @@ def code() -> dict[str, Any]:
 
         changes = git("status", "--porcelain", "--untracked-files=no")
         return {"commit": git("rev-parse", "HEAD").strip() or None, "modified": bool(changes)}
-    origin = json.loads(metadata.distribution("rmdc").read_text("direct_url.json") or "{}")
+    installed = _installed("rmdc")
+    origin = json.loads((installed and installed.read_text("direct_url.json")) or "{}")
     return {"commit": origin.get("vcs_info", {}).get("commit_id"), "modified": False}
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    """Leaves out what is not installed, as rmdc is not when it runs from a source tree."""
+    libraries = {name: found.version for name in _LIBRARIES if (found := _installed(name))}
     return {"python": platform.python_version(), **libraries}
 
 
@@ -42,6 +44,10 @@ def hardware() -> dict[str, Any]:
         "device": jax.devices()[0].device_kind,
         "devices": jax.device_count(),
     }
+
+
+def _installed(name: str) -> metadata.Distribution | None:
+    return next(iter(metadata.distributions(name=name)), None)
 
 
 def _cpu_name() -> str:
