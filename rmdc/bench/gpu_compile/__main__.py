@@ -1,0 +1,86 @@
+"""Compiles the verifier, and each config's training step and decoder, for an H100 and an A100.
+
+Usage: python -m rmdc.bench.gpu_compile [verifier] [solve] [CONFIG[:VARIANT] ...]
+
+By default it takes the verifier, the decoder of `rmdc solve` and every shipped config. The exit
+code is 1 if a program does not compile, or holds a call that only a CPU can run. `make gpu-compile`
+installs what this needs.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from absl import app, flags
+
+from rmdc.bench.gpu_compile import compiler, programs
+from rmdc.bench.gpu_compile.programs import Program
+from rmdc.errors import InputError
+from rmdc.evidence import documents, provenance
+from rmdc.kernels import devices
+from rmdc.training import config as configs
+
+FORMAT_VERSION = 1
+OTHER_SUBJECTS = {"verifier": programs.of_verifier, "solve": programs.of_solving}
+
+
+def rows(
+    with_compiler: compiler.Compiler, subject: str, find: Callable[[], list[Program]]
+) -> Iterator[dict[str, Any]]:
+    """Yields the figures of each program that `find` gives for each GPU, or else its fault."""
+    for gpu in (compiler.H100, compiler.A100):
+        with devices.tracing_for(gpu.target):
+            try:
+                found = find()
+            except InputError as error:
+                yield {"subject": subject, "program": "", "gpu": gpu.name, "fault": str(error)}
+                continue
+            for program in found:
+                row = {"subject": subject, "program": program.name, "gpu": gpu.name}
+                try:
+                    yield row | with_compiler.figures(program, gpu)
+                except (InputError, RuntimeError) as error:
+                    yield row | {"fault": str(error).splitlines()[0]}
+
+
+def line(row: dict[str, Any]) -> str:
+    """Describes one program."""
+    start = f"{row['gpu']} {row['subject']} {row['program']}"
+    if "fault" in row:
+        return f"FAILED {start}: {row['fault']}"
+    return (
+        f"ok     {start}: {row['memory'] / 2**20:,.0f} MiB, {row['kernels']} kernels, up to "
+        f"{row['registers']} registers, {row['spilled_bytes']:,} bytes spilled"
+    )
+
+
+def main(argv: list[str]) -> int:
+    folder = Path(flags.FLAGS.cache).resolve()
+    with_compiler, found = compiler.Compiler(folder), []
+
+    def finder(name: str) -> Callable[[], list[Program]]:
+        if name in OTHER_SUBJECTS:
+            return OTHER_SUBJECTS[name]
+        return functools.partial(programs.of, programs.with_little_data(configs.load(name), folder))
+
+    subjects = {name: finder(name) for name in argv[1:] or [*OTHER_SUBJECTS, *programs.shipped()]}
+    for subject, find in subjects.items():
+        for row in rows(with_compiler, subject, find):
+            print(line(row), flush=True)
+            found.append(row)
+    if flags.FLAGS.output:
+        about = {"format_version": FORMAT_VERSION, "versions": with_compiler.versions}
+        content = documents.to_json(about | provenance.code() | {"programs": found})
+        documents.write_atomically(Path(flags.FLAGS.output), content)
+    return int(any("fault" in row for row in found))
+
+
+if __name__ == "__main__":
+    flags.DEFINE_string("cache", "build/gpu-compile", "A folder for what was compiled before.")
+    flags.DEFINE_string("output", None, "A JSON file for the figures.")
+    try:
+        app.run(main)
+    except InputError as error:
+        sys.exit(f"rmdc: {error}")
