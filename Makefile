@@ -4,10 +4,14 @@ INSTALLED := .venv/installed
 # The JAX plugin that gpu-check installs. An older driver needs cuda12.
 CUDA ?= cuda13
 OUT ?= runs/gpu-check
+# The configs that gpu-compile takes. With none it takes all, and rewrites the manual's figures.
+CONFIGS ?=
+COMPILER := .venv/gpu-compile
+PTXAS := 13.0.88
 # The tests start many commands, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick docs install gpu-check
+.PHONY: demo test quick docs install gpu-check gpu-compile test-arm
 
 demo: $(INSTALLED)
 	$(BIN)/rmdc train --config=configs/sudoku.py --workdir=runs/demo
@@ -28,9 +32,29 @@ docs: $(INSTALLED)
 
 install: $(INSTALLED)
 
-gpu-check: $(INSTALLED)
-	$(BIN)/pip install -q -c constraints.txt "jax[$(CUDA)]"
-	PATH="$(CURDIR)/$(BIN):$$PATH" launch/gpu_check.sh "$(OUT)"
+# Where JAX already finds a GPU, nothing is installed, and so no network is needed.
+gpu-check:
+	if $(PYTHON) -c "import jax; jax.devices('gpu')" 2>/dev/null; then \
+	  PYTHON="$(PYTHON)" launch/gpu_check.sh "$(OUT)"; \
+	else \
+	  $(MAKE) install && $(BIN)/pip install -q -c constraints.txt "jax[$(CUDA)]" && \
+	  PYTHON=$(BIN)/python launch/gpu_check.sh "$(OUT)"; \
+	fi
+
+gpu-compile: $(COMPILER)/installed
+	PYTHONPATH="$(CURDIR)/$(COMPILER)" $(BIN)/python -m rmdc.bench.gpu_compile \
+	  $(or $(CONFIGS),--output=results/gpu_compile.json)
+
+test-arm: $(INSTALLED)
+	PYTHON=$(BIN)/python tests/arm.sh build/arm
+
+# A folder of its own keeps the plugin from looking for a GPU in every other command.
+$(COMPILER)/installed: $(INSTALLED)
+	rm -rf $(COMPILER)
+	version=$$($(BIN)/python -c "import jax; print(jax.__version__)") && \
+	  $(BIN)/pip install -q --no-deps --target $(COMPILER) jax-cuda13-plugin==$$version \
+	  jax-cuda13-pjrt==$$version nvidia-cuda-nvcc==$(PTXAS) nvidia-nvvm==$(PTXAS)
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,6 @@
 """Packages rmdc, and builds each folder of `kernels/csrc/` into one optional shared library."""
 
 import importlib.util
-import platform
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
@@ -27,7 +26,7 @@ EXTRAS = {
 class BuildPerInstructionSet(build_ext):
     def build_extensions(self) -> None:
         compile_files = self.compiler.compile
-        is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+        is_x86 = self.plat_name.endswith(("x86_64", "amd64"))  # The target, in a cross-build too.
 
         def compile_each(sources: list[str], extra_postargs: list[str], **options) -> list[str]:
             objects = []

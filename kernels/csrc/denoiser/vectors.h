@@ -7,6 +7,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define RMDC_INLINE inline __attribute__((always_inline))
@@ -40,6 +42,11 @@ RMDC_INLINE float Sum(Vec x) {
   return half[0] + half[1];
 }
 RMDC_INLINE Vec Sqrt(Vec x) { return _mm256_sqrt_ps(x); }
+#elif defined(__aarch64__)
+RMDC_INLINE Vec Fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+RMDC_INLINE Vec Relu(Vec x) { return vmaxq_f32(x, Vec{}); }  // Unlike vmaxnmq, it keeps a NaN.
+RMDC_INLINE float Sum(Vec x) { return vaddvq_f32(x); }
+RMDC_INLINE Vec Sqrt(Vec x) { return vsqrtq_f32(x); }
 #else
 RMDC_INLINE Vec Fma(Vec a, Vec b, Vec c) { return a * b + c; }
 RMDC_INLINE Vec Relu(Vec x) { return (Vec)((IntVec)x & ~(x < 0)); }

@@ -13,6 +13,8 @@
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace rmdc {
@@ -52,19 +54,32 @@ struct Tables {
 };
 constexpr Tables kTables;
 
+// A bit for each of 16 bytes that equals `value`.
+#ifdef __SSE2__
+using Bytes = __m128i;
+inline uint32_t Matches(Bytes bytes, int value) {
+  return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(value)));
+}
+#elif defined(__aarch64__)
+using Bytes = uint8x16_t;
+inline uint32_t Matches(Bytes bytes, int value) {
+  const Bytes places = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+  const Bytes bits = vceqq_u8(bytes, vdupq_n_u8(value)) & places;
+  return vaddv_u8(vget_low_u8(bits)) | vaddv_u8(vget_high_u8(bits)) << 8;
+}
+#endif
+
 // The clues of a board. A byte above 9 fills its cell with no digit, which is a contradiction.
 struct Clues {
   uint32_t digit[9][3], blank[3];
 
   void Read(const uint8_t* board) {
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(__aarch64__)
     for (int band = 0; band < 3; ++band, board += 27) {
-      const __m128i head = _mm_loadu_si128(reinterpret_cast<const __m128i*>(board));
-      const __m128i tail = _mm_loadu_si128(reinterpret_cast<const __m128i*>(board + 11));
+      Bytes head, tail;
+      std::memcpy(&head, board, 16), std::memcpy(&tail, board + 11, 16);
       auto cells_with = [&](int value) {
-        const __m128i wanted = _mm_set1_epi8(value);
-        uint32_t cells = _mm_movemask_epi8(_mm_cmpeq_epi8(head, wanted)) |
-                         _mm_movemask_epi8(_mm_cmpeq_epi8(tail, wanted)) << 11;
+        uint32_t cells = Matches(head, value) | Matches(tail, value) << 11;
         cells += cells & ~0u << 18;  // Open the gaps for the carries.
         return cells + (cells & ~0u << 9);
       };

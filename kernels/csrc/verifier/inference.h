@@ -20,6 +20,8 @@ inline uint32_t NonZero(Lanes words) {
   return _mm256_movemask_ps(__m256(is_zero)) ^ 0xFF;
 #elif defined(__SSE2__)
   return _mm_movemask_ps(__m128(is_zero)) ^ 0xF;
+#elif defined(__aarch64__)
+  return vaddvq_u32(~Lanes(is_zero) & Lanes{1, 2, 4, 8});
 #else
   uint32_t lanes = 0;
   for (int lane = 0; lane < kLanes; ++lane) lanes |= ~is_zero[lane] & 1 << lane;
