@@ -33,7 +33,7 @@ def target() -> Target | None:
 
 def default() -> Any:
     """Returns the device on which JAX puts new arrays."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
@@ -45,7 +45,7 @@ def platform() -> str:
 @contextlib.contextmanager
 def on_host() -> Iterator[None]:
     """Makes this process's CPU the default device, unless `JAX_PLATFORMS` leaves it out."""
-    named = jax.config.jax_platforms
+    named = jax.config.values["jax_platforms"]
     if platform() == "cpu" or (named and "cpu" not in named.split(",")):
         yield
         return

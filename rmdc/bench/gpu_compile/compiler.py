@@ -107,7 +107,7 @@ class Compiler:
         (folder / "bin/ptxas").write_text(_PTXAS.format(ptxas=ptxas, reports=reports))
         (folder / "bin/ptxas").chmod(0o755)
         # Autotuning runs kernels, so it needs a device. Pallas finds ptxas by the PATH alone.
-        self._options = {"xla_gpu_cuda_data_dir": str(folder), "xla_gpu_autotune_level": 0}
+        self._options: Any = {"xla_gpu_cuda_data_dir": str(folder), "xla_gpu_autotune_level": 0}
         os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
         jax.config.update("jax_enable_compilation_cache", False)  # A hit would skip ptxas.
         jax.config.update("jax_platforms", "cpu")

@@ -20,8 +20,8 @@ from jax.extend import core
 from jaxtyping import PyTree
 from ml_collections import ConfigDict
 
-import rmdc
 from rmdc import kernels
+from rmdc.boards.model import load
 from rmdc.data_gen import generate
 from rmdc.errors import InputError
 from rmdc.kernels.pallas import agreement
@@ -80,7 +80,7 @@ def of_solving() -> list[Program]:
     pairs = np.transpose(np.triu_indices(450, 1))
     edges = np.random.default_rng(0).permutation(pairs)[:16_680]  # As many as le450_15c has.
     problems = {"9x9 Sudoku": kernels.SUDOKU, "450 nodes": kernels.all_different(450, 15, edges)}
-    model, programs = rmdc.load(), []
+    model, programs = load(), []
     for name, problem in problems.items():
         with _recording(model.params) as found:
             model.decode(np.zeros((1, problem.cells), np.uint8), problem)
@@ -128,7 +128,8 @@ class _EnoughCallsError(Exception):
 @contextlib.contextmanager
 def _recording(params: tasks.Params) -> Iterator[dict[str, Program]]:
     """Yields the first call of each function that takes arrays shaped like all of `params`."""
-    weights, found, calls = _shapes(jax.tree.leaves(params)), {}, itertools.count(1)
+    found: dict[str, Program] = {}
+    weights, calls = _shapes(jax.tree.leaves(params)), itertools.count(1)
     with core.take_current_trace() as eager:
         running: Any = type(eager)
 
