@@ -30,19 +30,23 @@ def rows(
     with_compiler: compiler.Compiler, subject: str, find: Callable[[], list[Program]]
 ) -> Iterator[dict[str, Any]]:
     """Yields the figures of each program that `find` gives for each GPU, or else its fault."""
+    found, is_stale = [], True
     for gpu in (compiler.H100, compiler.A100):
+        about = {"subject": subject, "program": "", "gpu": gpu.name}
         with devices.tracing_for(gpu.target):
             try:
-                found = find()
+                found, is_stale = find() if is_stale else found, False
             except InputError as error:
-                yield {"subject": subject, "program": "", "gpu": gpu.name, "fault": str(error)}
-                continue
+                yield about | {"fault": str(error)}
+                return
             for program in found:
-                row = {"subject": subject, "program": program.name, "gpu": gpu.name}
                 try:
-                    yield row | with_compiler.figures(program, gpu)
+                    figures = with_compiler.figures(program, gpu)
                 except (InputError, RuntimeError) as error:
-                    yield row | {"fault": str(error).splitlines()[0]}
+                    figures = {"fault": str(error).splitlines()[0]}
+                # Without Pallas the two GPUs have the same programs, which are traced once.
+                is_stale |= "fault" in figures or figures["pallas"]["kernels"] > 0
+                yield about | {"program": program.name} | figures
 
 
 def line(row: dict[str, Any]) -> str:
