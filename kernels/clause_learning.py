@@ -58,7 +58,7 @@ class Learner:
 
     def exclude(self, solution: np.ndarray) -> None:
         """Rules one board out, whatever the hidden cells hold, so that no board counts twice."""
-        chosen = self._literals[np.arange(len(solution)), solution - 1]
+        chosen = self._literals[np.arange(len(solution)), solution.astype(int) - 1]
         self._add([(-chosen[self._is_open.sum(-1) > 1]).tolist()])
 
     def next_solution(self, conflicts: int) -> np.ndarray | None:

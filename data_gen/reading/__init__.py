@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rmdc.data_gen.instances import Instance
-from rmdc.data_gen.reading import arrays, columns, graphs, grids, layout, table
+from rmdc.data_gen.reading import arrays, columns, formulas, graphs, grids, layout, stated, table
 from rmdc.data_gen.reading.batch import Batch, are_same
 from rmdc.data_gen.reading.cpmpy_models import from_cpmpy
 from rmdc.data_gen.reading.rules import ANY_GRAPH, chosen_problem, own_rules
@@ -18,7 +18,15 @@ from rmdc.data_gen.reading.source import Source, files_in, open_source
 from rmdc.errors import InputError
 from rmdc.kernels.problem import Problem
 
-__all__ = ["Batch", "chosen_problem", "from_cpmpy", "read_all", "read_instances", "read_puzzles"]
+__all__ = [
+    "Batch",
+    "chosen_problem",
+    "from_cpmpy",
+    "read_all",
+    "read_instances",
+    "read_puzzles",
+    "states_rules",
+]
 
 
 def read_puzzles(
@@ -89,6 +97,21 @@ def read_instances(
     """
     batches = read_puzzles(source, problem, colours=colours, solutions=solutions)
     return [instance for batch in batches for instance in batch.instances()]
+
+
+def states_rules(source: str | os.PathLike[str]) -> bool:
+    """Returns whether this is a rules file or a formula, or a folder whose first file is one.
+
+    A pipe can be read only once, so it is taken for neither.
+    """
+    is_folder = os.path.isdir(source)  # noqa: PTH112
+    if source == "-" or not (is_folder or os.path.isfile(source)):  # noqa: PTH113
+        return False
+    try:
+        with open_source(files_in(source)[0] if is_folder else source) as text:
+            return formulas.matches(text) or stated.matches(text)
+    except InputError:  # Whoever reads it next says what is wrong.
+        return False
 
 
 def _batches(

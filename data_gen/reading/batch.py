@@ -1,6 +1,6 @@
 """What every reader yields."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -71,6 +71,12 @@ class Batch(NamedTuple):
     def take(self, rows: slice | np.ndarray) -> "Batch":
         solutions = None if self.solutions is None else self.solutions[rows]
         return self._replace(boards=self.boards[rows], lines=self.lines[rows], solutions=solutions)
+
+
+def identity(problem: Problem) -> Hashable:
+    """Returns what is equal for problems with the same sizes and rules, in whatever order."""
+    rules = frozenset(problem.rules) if problem.rules else problem.table.tobytes()
+    return problem.cells, problem.values, rules
 
 
 def are_same(first: Problem, second: Problem) -> bool:

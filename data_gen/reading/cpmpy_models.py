@@ -256,10 +256,8 @@ class _Translator:
 
     def _add(self, expression: Any, factor: int, terms: Terms) -> bool:
         """Adds a multiple of the expression, if it is a sum of terms with one variable each."""
-        name, arguments = (
-            _name(expression),
-            getattr(expression, "args", ()) if _name(expression) else (),
-        )
+        name = _name(expression)
+        arguments: Any = expression.args if name else None
         if name == "count" and not self._scope(arguments[1]):
             name, arguments = "sum", [each == arguments[1] for each in arguments[0]]
         if name == "mul" and isinstance(arguments[0], int):

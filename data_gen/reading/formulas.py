@@ -10,17 +10,22 @@ import numpy as np
 from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import symbols
 from rmdc.data_gen.reading.batch import Batch
+from rmdc.data_gen.reading.rows import Row
 from rmdc.data_gen.reading.source import Line, Source, is_ignored
 from rmdc.data_gen.reading.stated import MAX_CELLS, MAX_RULES
 from rmdc.errors import InputError
 from rmdc.kernels.clauses import Formula
 from rmdc.kernels.encoding import MAX_LINKS
+from rmdc.kernels.problem import Problem
 from rmdc.kernels.rules import AtLeastOne, problem_of
 
 _OPENING = re.compile(rb"^[ \t]*p[ \t]+\w*cnf", re.IGNORECASE | re.MULTILINE)
 _SIZES = re.compile(r"\s*p\s+cnf\s+([0-9]{1,18})\s+([0-9]{1,18})\s*", re.IGNORECASE)
 _LITERAL = re.compile(r"[-+]?[0-9]{1,18}")
+_LITERALS = re.compile(r"[-0-9v\s,'\[\]]+")
 _SOLUTION = re.compile(r"c solution ([12]+)\s*")
+_VERDICT = re.compile(rb"^s (SATISFIABLE|UNSATISFIABLE|UNKNOWN)", re.MULTILINE)
+_LABEL = re.compile(r"c (file|name) (.+)")
 
 
 def matches(source: Source) -> bool:
@@ -69,6 +74,49 @@ def as_literals(board: np.ndarray, values: int) -> list[int]:
     """Returns a full board as a literal for each of its cells' variables in `as_cnf`."""
     is_true = board == 2 if values == 2 else (board[:, None] == np.arange(values) + 1).ravel()
     return (np.where(is_true, 1, -1) * (np.arange(len(is_true)) + 1)).tolist()
+
+
+def from_literals(text: str, problem: Problem) -> np.ndarray | None:
+    """Returns the board of a model of `as_cnf`, if the text is a literal for each variable.
+
+    A cell with no true variable, or with several, is left blank.
+    """
+    count = problem.cells * (1 if problem.values == 2 else problem.values)
+    if len(text) < 2 * count or not _LITERALS.fullmatch(text):
+        return None
+    words = _LITERAL.findall(text)
+    literals = sorted(map(int, words[: -1 if words[-1:] == ["0"] else None]), key=abs)
+    is_whole = list(map(abs, literals)) == list(range(1, max(count, len(literals)) + 1))
+    if not is_whole or (min(literals) > 0 and words[-1] != "0" and count < 3):  # "1 2" is a board.
+        return None
+    is_true = np.array(literals[:count]).reshape(problem.cells, -1) > 0
+    if problem.values == 2:
+        return is_true.ravel().astype(np.uint8) + 1
+    return ((is_true.argmax(-1) + 1) * (is_true.sum(-1) == 1)).astype(np.uint8)
+
+
+def has_answers(source: Source) -> bool:
+    """Returns whether this is what a SAT solver printed."""
+    is_dimacs = source.head and source.head[0].text.split()[:1] in (["c"], ["s"])
+    return bool(is_dimacs and source.first_chunk and _VERDICT.search(source.first_chunk.data))
+
+
+def answers(source: Source) -> list[Row]:
+    """Returns a row for each `s` line, with the `v` lines after it and the labels before it."""
+    rows, labels = list[Row](), dict[str, str]()
+    for number, text in source.lines():
+        mark, _, rest = text.strip().partition(" ")
+        if mark == "s":
+            rows.append(Row(number, {**labels, "prediction": []}))
+            labels = {}
+        elif mark == "v" and rows:
+            rows[-1].fields["prediction"].append(rest)
+        elif label := _LABEL.fullmatch(text):
+            labels[label[1]] = label[2]
+        elif not (mark.startswith("c") or is_ignored(text)):
+            found = symbols.quoted(text.strip())
+            raise source.error(number, f"expected an `s` line and then `v` lines, got {found}")
+    return [Row(at, row | {"prediction": " ".join(row["prediction"])}) for at, row in rows]
 
 
 def _parse(source: Source) -> tuple[int, list[list[int]], Line | None]:

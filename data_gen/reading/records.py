@@ -42,7 +42,7 @@ def read(source: Source, is_heading: Callable, values: Callable) -> Iterator[tup
         is_list = isinstance(record, list) and not cells.is_one_board(record)
         if is_list and any(values(repr(item).replace("'", "")) for item in record):
             record = {str(number): item for number, item in enumerate(record, 1)}
-        yield line, with_runs_joined(_flat(source, line, record))
+        yield line, with_runs_joined(flat(source, line, record))
 
 
 @functools.lru_cache(64)
@@ -61,7 +61,7 @@ def with_runs_joined(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
+def flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
     """Names nested fields by their dotted paths. A list of objects gives a list for each path."""
     if depth > MAX_DEPTH:
         raise source.error(line, TOO_DEEP)
@@ -72,11 +72,11 @@ def _flat(source: Source, line: int, value: Any, path: str = "", depth: int = 0)
         for key, item in value.items():
             key = f"{path}.{key}" if path else key
             is_plain = isinstance(item, str)
-            fields.update({key: item} if is_plain else _flat(source, line, item, key, depth + 1))
+            fields.update({key: item} if is_plain else flat(source, line, item, key, depth + 1))
         return fields
     if not isinstance(value, list) or not {list, dict} & set(map(type, value)):
         return {path or "1": value}
-    items = [{} if item is None else _flat(source, line, item, path, depth + 1) for item in value]
+    items = [{} if item is None else flat(source, line, item, path, depth + 1) for item in value]
     last = {key: each for item in items for key, each in item.items()}
     is_chat = all(map(_is_message, value))  # Then the last message of each role counts.
     return last if is_chat else {key: [item.get(key) for item in items] for key in last}
@@ -88,7 +88,7 @@ def _is_message(value: Any) -> bool:
 
 def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Callable) -> Any:
     """The rows in a document, in any of the layouts of pandas; None if it is a row itself."""
-    flat = _flat(source, 1, document)
+    fields = flat(source, 1, document)
     if not isinstance(document, dict):
         return document if isinstance(document, list) and not cells.is_one_board(document) else None
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
@@ -100,9 +100,9 @@ def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Call
         return [{key: part[row] for key, part in document.items()} for row in parts[0]]
     if parts[1:] and (are_alike or all(map(str.isdecimal, document))):
         return parts  # A row under each key.
-    lists = {k: v for k, v in flat.items() if isinstance(v, list) and not cells.is_one_board(v)}
-    data = [key for key, value in flat.items() if values(repr(value)[:100_000])]
-    found = [key for key in data or filter(is_heading, flat) if key in lists]
+    lists = {k: v for k, v in fields.items() if isinstance(v, list) and not cells.is_one_board(v)}
+    data = [key for key, value in fields.items() if values(repr(value)[:100_000])]
+    found = [key for key in data or filter(is_heading, fields) if key in lists]
     if not found or any(is_heading(key) and "." not in key for key in set(data) - set(lists)):
         return None
     count, prefix = len(lists[found[0]]), found[0][: found[0].rfind(".") + 1]
@@ -111,7 +111,7 @@ def _unwrapped(source: Source, document: Any, is_heading: Callable, values: Call
         raise source.error(1, f"there are several lists of rows ({listed}); keep one in a file")
     while not all(key.startswith(prefix) for key in found):
         prefix = prefix[: prefix.rfind(".", 0, -1) + 1]
-    columns = {k.removeprefix(prefix): v for k, v in flat.items() if isinstance(v, list)}
+    columns = {k.removeprefix(prefix): v for k, v in fields.items() if isinstance(v, list)}
     return [{k: v[row] for k, v in columns.items() if len(v) == count} for row in range(count)]
 
 

@@ -47,9 +47,16 @@ def matches(source: Source) -> bool:
 
 def read(source: Source, solutions: bool = False) -> Iterator[Batch]:
     """Yields a batch for each problem, or for several in a row with the same rules and name."""
-    for _, run in itertools.groupby(_problems(source, solutions), lambda b: (b.problem, b.name)):
+    batches = (batch for batch, _ in _problems(source, solutions, is_strict=True))
+    for _, run in itertools.groupby(batches, lambda batch: (batch.problem, batch.name)):
         while some := list(itertools.islice(run, _BATCH)):
             yield Batch.joined(some)
+
+
+def with_other_keys(source: Source) -> Iterator[tuple[Batch, dict[str, Any]]]:
+    """Yields each problem with its record less the rules, where that may also hold predictions."""
+    for batch, record in _problems(source, solutions=False, is_strict=False):
+        yield batch, {key: record[key] for key in record if key not in (*_NEEDED, "format_version")}
 
 
 def as_json(instance: Instance) -> str:
@@ -81,11 +88,11 @@ def _written(rule: Rule) -> dict[str, Any]:
     return {rule.key: members[1], **given}
 
 
-def _problems(source: Source, solutions: bool) -> Iterator[Batch]:
+def _problems(source: Source, solutions: bool, is_strict: bool) -> Iterator[tuple[Batch, Any]]:
     last, problem = "", None
     for line, record, text in records.json_values(source, _DECODER):
         try:
-            _require_keys(record)
+            _require_keys(record, is_strict)
             # As text, since Python takes true for 1.
             stated = repr([record[key] for key in _NEEDED])
             if problem is None or stated != last:
@@ -99,10 +106,10 @@ def _problems(source: Source, solutions: bool) -> Iterator[Batch]:
         except InputError as error:
             raise source.error(line + _lines_before(error, text), str(error)) from None
         name = "" if record.get("name") is None else str(record["name"])
-        yield Batch.from_bytes(problem, boards, [line], known)._replace(name=name)
+        yield Batch.from_bytes(problem, boards, [line], known)._replace(name=name), record
 
 
-def _require_keys(record: Any) -> None:
+def _require_keys(record: Any, is_strict: bool) -> None:
     if not isinstance(record, dict):
         raise InputError(
             f"a problem is an object with cells, values and rules, got {_shown(record)}"
@@ -111,7 +118,11 @@ def _require_keys(record: Any) -> None:
     if version != FORMAT_VERSION:
         known = f"this rmdc reads format_version {FORMAT_VERSION}"
         raise InputError(f"{known}, got {_shown(version)}; upgrade rmdc if the file is newer")
-    _require_only(record, _KEYS, _NEEDED, "a problem")
+    absent = [key for key in _KEYS if key not in record]  # A near miss is always a mistake.
+    keys = [
+        k for k in record if is_strict or k in _KEYS or hint(k[:60].lower(), absent, cutoff=0.85)
+    ]
+    _require_only(keys, _KEYS, _NEEDED, "a problem")
     if isinstance(record.get("name"), list | dict):
         raise InputError(f"name must be text, got {_shown(record['name'])}")
 

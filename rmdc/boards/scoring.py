@@ -1,6 +1,6 @@
 """Grades predictions with the verifier, and sums the grades up. This needs no JAX."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,12 @@ from rmdc.boards import Boards
 from rmdc.boards.predictions import Predictions
 from rmdc.data_gen import canonical
 from rmdc.data_gen.reading import Batch, symbols
+from rmdc.data_gen.reading.batch import identity
+from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.tables import Cell, Figure, Table
 from rmdc.kernels import exact, host
+from rmdc.kernels.problem import Problem
 
 # A prediction gets the first that applies.
 GRADES = ("missing", "not_a_board", "changes_a_clue", "has_blanks", "breaks_a_rule", "correct")
@@ -36,31 +39,69 @@ class Grades(NamedTuple):
         """Sums a value of each sample for each puzzle. By default this counts the samples."""
         return np.bincount(self.given.puzzle_of, values).astype(int)
 
+    @property
+    def shared_groups(self) -> Problem | None:
+        """The one problem of all the puzzles, if it has only groups of cells that must differ."""
+        (problem, *_), *others = self.given.runs()
+        return problem if problem.is_all_different and not others else None
+
     def with_overlap(self, train: Iterable[Batch]) -> "Grades":
-        """Marks the puzzles that are also in `train`, up to symmetry."""
-        chunks = ((batch.boards, batch.lines) for batch in train)
-        overlap = canonical.overlap(self.given.puzzles, chunks, self.given.problem)
+        """Marks the puzzles that are also in `train`: up to symmetry, under `shared_groups`."""
+        if problem := self.shared_groups:
+            plain = (batch for batch in train if batch.problem.is_all_different)
+            same = (batch for batch in plain if canonical.same_rules(batch.problem, problem))
+            chunks = ((batch.boards, batch.lines) for batch in same)
+            overlap = canonical.overlap(self.given.puzzles, chunks, problem)
+        else:
+            keys = _keys(self.given)
+            line_of = dict.fromkeys(keys, 0)
+            for batch in train:
+                rules = identity(batch.problem)
+                for board, line in zip(batch.boards, batch.lines.tolist(), strict=True):
+                    if line_of.get(key := (rules, board.tobytes())) == 0:
+                        line_of[key] = line
+            lines = np.array([line_of[key] for key in keys])
+            overlap = canonical.Overlap(lines, lines > 0)
         return self._replace(is_seen=overlap.lines > 0, overlap=overlap)
 
     def with_seen(self, fingerprints: np.ndarray) -> "Grades":
         """Marks the puzzles that weights with these stored fingerprints were trained on."""
-        views = canonical.views(self.given.puzzles, self.given.problem)
+        if not (problem := self.shared_groups):
+            raise InputError("under rules of this kind, --train takes a file of the puzzles")
+        views = canonical.views(self.given.puzzles, problem)
         return self._replace(is_seen=np.asarray(np.isin(views, fingerprints).any(-1)))
 
 
 def graded(given: Predictions) -> Grades:
     """Grades each prediction, and counts the solutions of each puzzle."""
-    puzzles, boards = given.puzzles[given.puzzle_of], given.boards
-    faults = [
-        ~given.is_given,
-        ~given.is_board,
-        ((puzzles > 0) & (boards != puzzles)).any(-1),
-        (boards == 0).any(-1),
-        ~host.check(boards, puzzles, problem=given.problem),
-    ]
-    grade = np.select(faults, list(range(len(faults))), len(faults))
-    solved = exact.solve(given.puzzles, 2, problem=given.problem, patient=False)
-    return Grades(given, grade, solved.count, solved.solution)
+    grade, count = np.empty(len(given.boards), int), np.empty(len(given.puzzles), int)
+    key = np.zeros_like(given.puzzles)
+    for problem, own, samples in given.runs():
+        cells = slice(problem.cells)
+        puzzles, boards = (
+            given.puzzles[given.puzzle_of[samples], cells],
+            given.boards[samples, cells],
+        )
+        faults = [
+            ~given.is_given[samples],
+            ~given.is_board[samples],
+            ((puzzles > 0) & (boards != puzzles)).any(-1),
+            (boards == 0).any(-1),
+            ~host.check(boards, puzzles, problem=problem),
+        ]
+        grade[samples] = np.select(faults, list(range(len(faults))), len(faults))
+        solved = exact.solve(given.puzzles[own, cells], 2, problem=problem, patient=False)
+        count[own], key[own, cells] = solved.count, solved.solution
+    return Grades(given, grade, count, key)
+
+
+def _keys(given: Predictions) -> list[tuple[Hashable, bytes]]:
+    """What two puzzles share if they have the same rules and clues."""
+    keys = []
+    for problem, own, _ in given.runs():
+        rules = identity(problem)
+        keys += [(rules, board.tobytes()) for board in given.puzzles[own, : problem.cells]]
+    return keys
 
 
 def pass_at(k: int, samples: np.ndarray, correct: np.ndarray) -> np.ndarray:
@@ -99,7 +140,7 @@ def summary(grades: Grades) -> Table:
     rows += _cell_rows(grades)
     rows += [_of_samples(name, grades, grades.grade == i) for i, name in enumerate(GRADES[:-1])]
     rows.append(_share("puzzles_with_several_solutions", count > 1))
-    _, firsts = np.unique(given.puzzles, axis=0, return_index=True)
+    firsts = list({key: at for at, key in reversed(list(enumerate(_keys(given))))}.values())
     oddities = {
         "puzzles_with_no_solution": count == 0,
         "puzzles_too_hard_to_count": count < 0,
@@ -109,13 +150,14 @@ def summary(grades: Grades) -> Table:
     if grades.overlap is not None:
         rows.append(_share("in_train_exactly", grades.overlap.is_exact))
     if (is_seen := grades.is_seen) is not None:
-        rows.append(_share(f"in_train_up_to_{canonical.symmetries(given.problem)}", is_seen))
+        if problem := grades.shared_groups:
+            rows.append(_share(f"in_train_up_to_{canonical.symmetries(problem)}", is_seen))
         parts = {"board_accuracy_in_train": is_seen, "board_accuracy_not_in_train": ~is_seen}
         rows += [_of_samples(name, grades, is_correct, p) for name, p in parts.items() if p.any()]
     unreadable = given.lines[grades.grade == GRADES.index("not_a_board")]
     notes = [f"The first prediction that is not a board is on line {n}." for n in unreadable[:1]]
     if (first := given.first_value) != 1:
-        top = given.problem.values
+        top = max(problem.values for problem in given.problems)
         notes.append(
             f"The predictions' values {first} to {top + first - 1} were read as 1 to {top}."
         )
@@ -127,10 +169,12 @@ def by_puzzle(grades: Grades) -> Table:
     given, of = grades.given, grades.given.puzzle_of
     columns: dict[str, list] = {
         "line": [line or None for line in given.lines.tolist()],
-        "puzzle": [symbols.to_text(puzzle) for puzzle in given.puzzles[of]],
+        "puzzle": [symbols.to_text(given.puzzles[at, : given.problems[at].cells]) for at in of],
         "grade": [GRADES[grade] for grade in grades.grade],
         "solutions": [_COUNTS.get(count, "unknown") for count in grades.solutions[of].tolist()],
     }
+    if any(given.names):
+        columns["name"] = [given.names[at] for at in of]
     if len(of) > len(given.puzzles):
         columns["sample"] = (np.arange(len(of)) - np.searchsorted(of, of) + 1).tolist()
     if grades.overlap is not None:
@@ -177,7 +221,7 @@ def _row(name: str, count: int, estimate: statistics.Estimate) -> list[Cell]:
 
 def _cell_rows(grades: Grades) -> list[list[Cell]]:
     """Over puzzles with one solution: elsewhere, a cell of a wrong board is not right or wrong."""
-    is_scored = (grades.given.puzzles == 0) & (grades.solutions == 1)[:, None]
+    is_scored = (grades.given.puzzles == 0) & (grades.key > 0) & (grades.solutions == 1)[:, None]
     if not is_scored.any():
         return []
     of = grades.given.puzzle_of

@@ -85,7 +85,7 @@ def _grids(batch: Batch, verdicts: Verdicts) -> bytes:
 
 def _dimacs(batch: Batch, verdicts: Verdicts) -> bytes:
     """Each answer as a SAT solver prints it, in the variables of `formulas.as_cnf`."""
-    lines = []
+    lines: list[str] = []
     for solution, status, solver, steps in zip(*verdicts, strict=True):
         lines += (f"c {key} {tables.printable(text)}" for key, text in _names(batch).items())
         lines.append(f"c status {STATUSES[status]}, solver {SOLVERS[solver]}, steps {steps}")

@@ -5,10 +5,12 @@ Usage: rmdc score PREDICTIONS [--puzzles=FILE] [--train=FILE]
 PREDICTIONS is a table (CSV, JSON or Parquet) with a `puzzle` and a `prediction` in each row. A
 prediction is a board, a language model's reply, or a list of samples, which gives pass@k. One that
 is missing or holds no board counts as wrong. If it is not plain which column holds the predictions,
-score asks for --column.
+score asks for --column. A rules file with a `prediction` for each problem is read too, and so are a
+SAT solver's s and v lines.
 
   rmdc score answers.csv --train=train.csv --rows=graded.csv
   rmdc score outputs.jsonl --puzzles=test.csv --column=completion
+  rmdc score answers.csv --puzzles=killer.jsonl
 """
 
 from pathlib import Path
@@ -31,8 +33,9 @@ def define_flags(define: Flags) -> None:
     )
     define.text(
         "puzzles",
-        "The whole test set. Predictions are matched to it by their puzzles, or in order if they "
-        "have none, and a puzzle without a prediction counts as wrong.",
+        "The whole test set, which may be a rules file, a formula or a folder. Predictions are "
+        "matched to it by their puzzle, name and file, or in order if they have none, and a puzzle "
+        "without a prediction counts as wrong.",
     )
     define.text(
         "train",
@@ -55,15 +58,18 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     with open_output(options.output) as stream, open_if_given(options.rows) as row_stream:
         puzzles = None
         if options.puzzles:
-            puzzles = reading.read_all(
-                options.puzzles, problem, colours=options.colours, solutions=False
+            puzzles = list(
+                reading.read_puzzles(
+                    options.puzzles, problem, colours=options.colours, solutions=False
+                )
             )
         grades = scoring.graded(predictions.read(args[0], problem, options.column, puzzles))
         if options.train and _is_model(options.train):
             grades = grades.with_seen(_seen_by(options.train))
         elif options.train:
-            train = reading.read_puzzles(options.train, grades.given.problem, solutions=False)
-            grades = grades.with_overlap(train)
+            # A rules file or a formula brings its own rules, and other files take the test set's.
+            own = None if reading.states_rules(options.train) else grades.given.problems[0]
+            grades = grades.with_overlap(reading.read_puzzles(options.train, own, solutions=False))
         stream.write(formatted(options, scoring.summary(grades)))
         if row_stream:
             row_stream.write(tables.as_csv(scoring.by_puzzle(grades)).encode())
@@ -72,7 +78,8 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
 
 def _is_model(source: str) -> bool:
     is_shipped = source == "shipped" and not Path(source).exists()
-    return is_shipped or source.endswith(".safetensors") or Path(source).is_dir()
+    is_run = Path(source).is_dir() and not reading.states_rules(source)
+    return is_shipped or source.endswith(".safetensors") or is_run
 
 
 def _seen_by(source: str) -> np.ndarray:

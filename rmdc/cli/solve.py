@@ -86,8 +86,9 @@ def define_flags(define: Flags) -> None:
 
 
 def run(options: flags.FlagValues, args: list[str]) -> int:
-    if not args and options.problem and _is_own(options.problem):
-        args, options.problem = [options.problem], None
+    named: str | None = options.problem
+    if not args and named and _is_own(named):
+        args, named = [named], None
     if not args:
         raise InputError("solve needs a file, a puzzle, or - for standard input")
     if options.trace is not None and options.solver not in ("auto", "model"):
@@ -99,9 +100,9 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     limits = {name: options[name].value for name in ("budget", "max_guesses", "samples", "seed")}
     solver = Solver(options.solver, options.weights, **limits)
     colours = _colours(options.colours, len(args))
-    if options.problem and options.problem.lower().endswith(".col") and len(set(colours)) > 1:
+    if named and named.lower().endswith(".col") and len(set(colours)) > 1:
         raise InputError("--problem names one graph, so --colours takes one number")
-    problem = chosen_problem(options.problem, options.regions, colours[0])
+    problem = chosen_problem(named, options.regions, colours[0])
     batches: Iterable[Batch] = (
         batch
         for source, count in zip(args, colours, strict=True)

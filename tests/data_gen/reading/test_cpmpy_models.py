@@ -135,3 +135,15 @@ def test_a_model_on_the_command_line(tmp_path, monkeypatch, capsys):
     [row] = json.loads(solve("2.....", "--problem=six_queens:model", "--format=json"))
     assert (row["solution"], row["variables"]["q[1]"]) == ("246135", 3)
     assert "\nq[5] = " in solve("--problem=six_queens:model", "--format=grid")
+
+    wrong = dict.fromkeys(row["variables"], 0)
+    records = [{"prediction": each} for each in (row["variables"], wrong, {"q[0]": 1})]
+    for text, correct in (
+        ("\n".join(map(json.dumps, records)), (1, 3)),
+        (solve("six_queens:model", "--samples=9"), (4, 4)),
+        (solve("six_queens:model", "--format=json"), (1, 1)),
+    ):
+        (tmp_path / "given").write_text(text)
+        assert main(["score", "given", "--problem=six_queens:model", "--format=json"]) == 0
+        accuracy = json.loads(capsys.readouterr().out)["rows"][0]
+        assert (accuracy["count"], accuracy["of"]) == correct
