@@ -14,8 +14,9 @@ INSTRUCTION_SETS = {
     "_avx2.cc": ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"],
     "_avx512.cc": ["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mbmi", "-mbmi2"],
 }
-# What one study alone needs.
+# What one study or feature alone needs.
 EXTRAS = {
+    "cloud": ["obstore>=0.12"],
     "intent": ["jsonschema>=4.21"],
     "molecules": ["rdkit>=2024.3"],
     "programs": ["tree-sitter>=0.25", "tree-sitter-python>=0.25", "tree-sitter-ruby>=0.23"],
@@ -78,7 +79,7 @@ setup(
         # The reader of TFDS's sets, which TFDS itself asks for on Linux alone.
         'array-record>=0.8; sys_platform == "darwin" and platform_machine == "arm64"',
         "chex>=0.1.90",
-        "filelock>=3.15",
+        "filelock>=3.30",
         "flax>=0.12",
         "importlib-resources>=6",  # TFDS imports it through etils, and neither asks for it.
         "jax>=0.10.2,<0.13",

@@ -8,17 +8,18 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import documents, protection
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD
+from rmdc.storage import Location, locks
 from rmdc.training import config as configs
 from rmdc.training import sweep as sweeps
 from rmdc.training import workdir as workdirs
 
 FORMAT_VERSION = 1
 BOOKKEEPING = ".launch"  # Under the sweep's folder, and outside every run's seal.
+LOGS = "rmdc-logs"  # In the current folder, for sweeps in object storage.
 STARTABLE = ("missing", "stopped", "failed")
 # On SIGINT or SIGTERM, with or without the time to save.
 STOPPED_CODES = (128 + signal.SIGINT, 128 + signal.SIGTERM, -signal.SIGINT, -signal.SIGTERM)
@@ -31,14 +32,14 @@ class Status(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    root: Path
+    root: Location
     arm: str
     config: Mapping[str, Any]
     defaults_version: int = DEFAULTS_VERSION
 
     @property
     def name(self) -> str:
-        return sweeps.folder(Path(), self.arm, self.config["seed"]).as_posix()
+        return sweeps.run_name(self.arm, self.config["seed"])
 
     @property
     def workdir(self) -> workdirs.Workdir:
@@ -46,7 +47,7 @@ class Job:
 
     @property
     def log(self) -> Path:
-        return self.root / f"{self.name}.log"
+        return logs_of(self.root) / f"{self.name}.log"
 
     @property
     def frozen_config(self) -> bytes:
@@ -57,9 +58,9 @@ class Job:
         """Freezes the config, so that editing its file cannot change a job that is waiting."""
         for path in (self.log, self._file("config")):
             path.parent.mkdir(parents=True, exist_ok=True)
-        documents.write_atomically(self._file("config"), self.frozen_config)
+        storage.write(self._file("config"), self.frozen_config)
         for earlier in ("exit_code", "slurm_id"):
-            self._file(earlier).unlink(missing_ok=True)
+            storage.remove(self._file(earlier))
 
     def command(self) -> list[str]:
         flags = [f"--config={self._file('config')}", f"--workdir={self.workdir.root}"]
@@ -67,7 +68,7 @@ class Job:
 
     def note(self, fact: str, value: int | str) -> None:
         document = {"format_version": FORMAT_VERSION, fact: value}
-        documents.write_atomically(self._file(fact), documents.to_json(document))
+        storage.write(self._file(fact), documents.to_json(document))
 
     def noted(self, fact: str) -> Any:
         path = self._file(fact)
@@ -95,7 +96,7 @@ class Job:
             return Status("failed", f"exit code {code}: {self._last_words()}")
         return Status("stopped", progress) if workdir.config.exists() else Status("missing")
 
-    def _file(self, fact: str) -> Path:
+    def _file(self, fact: str) -> Location:
         return self.root / BOOKKEEPING / "jobs" / f"{self.name}.{fact}.json"
 
     def _last_words(self) -> str:
@@ -103,7 +104,14 @@ class Job:
         return f"{lines[-1][:200] if lines else 'no output'} (see {self.log})"
 
 
-def of(sweep: sweeps.Sweep, root: Path) -> list[Job]:
+def logs_of(root: Location) -> Path:
+    """Returns the folder for a sweep's logs. They are written line by line, so it is on a disk."""
+    if isinstance(root, Path):
+        return root
+    return Path(LOGS, str(root).partition("://")[2]).absolute()
+
+
+def of(sweep: sweeps.Sweep, root: Location) -> list[Job]:
     """Seed by seed, so that a sweep cut short still has every arm on the same seeds."""
     by_seed = zip(*sweep.values(), strict=True)
     return [
@@ -114,18 +122,11 @@ def of(sweep: sweeps.Sweep, root: Path) -> list[Job]:
 
 
 @contextlib.contextmanager
-def locked(root: Path) -> Iterator[None]:
+def locked(root: Location) -> Iterator[None]:
     """Two launches at once would both start what is missing."""
     if workdirs.Workdir(root).config.exists():
         raise InputError(f"{root} is a single run's folder; give the sweep another --workdir")
     protection.require_unsealed(root)
-    (root / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(root / BOOKKEEPING / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"another launch is at work in {root}; --status shows its runs") from None
-    try:
+    refusal = f"another launch is at work in {root}; --status shows its runs"
+    with locks.held(root / BOOKKEEPING / "lock", refusal):
         yield
-    finally:
-        lock.release()

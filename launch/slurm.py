@@ -11,7 +11,7 @@ from typing import Any
 
 from rmdc.errors import InputError
 from rmdc.launch import local
-from rmdc.launch.jobs import BOOKKEEPING, STOPPED_CODES, Job
+from rmdc.launch.jobs import BOOKKEEPING, STOPPED_CODES, Job, logs_of
 
 DEFAULTS = {"job_name": "rmdc", "time": "60"}
 TIME_LIMITS = 100  # How often a job that runs out of time is queued again.
@@ -37,9 +37,9 @@ def options(settings: Iterable[str]) -> dict[str, Any]:
 
 
 def submit(jobs: Sequence[Job], chosen: Mapping[str, Any]) -> None:
-    folder = jobs[0].root / BOOKKEEPING / "slurm"
+    folder = logs_of(jobs[0].root) / BOOKKEEPING / "slurm"
     if not str(folder).isprintable() or {"%", "\\"} & set(str(folder)):
-        raise InputError(f"Slurm would misread the %, \\ or line break in {str(jobs[0].root)!r}")
+        raise InputError(f"Slurm would misread the %, \\ or line break in {str(folder)!r}")
     if not (shutil.which("sbatch") and shutil.which("srun")):
         raise InputError("sbatch and srun are not on the PATH; launch from a Slurm login node")
 

@@ -1,4 +1,4 @@
-"""Imports what only one study needs, and says how to install it."""
+"""Imports what only one study or feature needs, and says how to install it."""
 
 import importlib
 from types import ModuleType

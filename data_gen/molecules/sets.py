@@ -11,10 +11,11 @@ import numpy as np
 import platformdirs
 from jaxtyping import UInt8
 
+from rmdc import storage
 from rmdc.data_gen.molecules import sources
 from rmdc.data_gen.molecules.encoding import Encoding, UnfitError, chem
 from rmdc.errors import InputError
-from rmdc.evidence import arrays, documents
+from rmdc.evidence import arrays
 from rmdc.evidence.hashes import arrays_sha256, file_sha256, json_sha256
 
 FORMAT_VERSION = 1
@@ -50,7 +51,7 @@ def load(name: str, encoding: Encoding, skips_unfit: bool = False, column: str =
         stored, summary = _encoded(name, source, encoding, skips_unfit)
         about = dict(format_version=FORMAT_VERSION, sha256=arrays_sha256(stored), summary=summary)
         with contextlib.suppress(OSError), filelock.FileLock(path.parent / ".lock"):
-            documents.write_atomically(path, arrays.to_bytes(stored, about))
+            storage.write(path, arrays.to_bytes(stored, about))
     _log.info("%s", about["summary"])
     return Molecules(stored["tokens"], stored["smiles"].tobytes().decode().split())
 

@@ -22,6 +22,7 @@ from rmdc.errors import InputError
 from rmdc.kernels import contract
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import Problem, sudoku
+from rmdc.storage import Location
 from rmdc.training import weights as stored
 
 
@@ -264,7 +265,7 @@ def load(weights: str | Path | None = None) -> Model:
 
 
 @functools.lru_cache(maxsize=8)
-def _loaded(path: Path, _stamp: tuple[int, ...]) -> Model:
+def _loaded(path: Location, _stamp: tuple[int | str, ...]) -> Model:
     found = stored.read(path)
     network, decoder = (found.config.get(section) for section in ("model", "decoder"))
     if not (isinstance(network, dict) and isinstance(decoder, dict) and "window" in decoder):

@@ -19,6 +19,7 @@ from rmdc.errors import InputError
 from rmdc.kernels import contract, exact, host
 from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.kernels.problem import Problem
+from rmdc.storage import Location
 
 if TYPE_CHECKING:
     from rmdc.boards.model import Model
@@ -238,7 +239,7 @@ class Solver:
 
 
 @functools.lru_cache(maxsize=8)
-def _stored_config(path: Path, _stamp: tuple[int, ...]) -> Mapping[str, Any]:
+def _stored_config(path: Location, _stamp: tuple[int | str, ...]) -> Mapping[str, Any]:
     from rmdc.training import weights
 
     return weights.read(path).config

@@ -16,15 +16,15 @@ to their contracts, which takes one step of training.
   rmdc audit --config=sudoku:smoke --config.model.name=mine:Net
 """
 
-from pathlib import Path
-
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.evidence import ledger, runs
 from rmdc.evidence.tables import printable
 from rmdc.experiments import audit
+from rmdc.storage import Location
 from rmdc.training import config as configs
 
 TAKES_UNKNOWN_FLAGS = True
@@ -56,7 +56,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     tolerance = flag_values.tolerance if flag_values.replay else None
     passed = "whole, consistent and replayed" if flag_values.replay else "whole and consistent"
     is_sound = True
-    for root in (Path(arg).expanduser() for arg in args):
+    for root in (storage.at(arg) for arg in args):
         has_ledger = (root / ledger.FILE_NAME).exists()
         if has_ledger:
             is_sound &= _tell(root / ledger.FILE_NAME, list(audit.ledger_faults(root)), "whole")
@@ -93,7 +93,7 @@ def _audit_config(spec: str, overrides: dict[str, str], evaluates: bool) -> int:
     return int(not is_sound)
 
 
-def _tell(path: Path | str, faults: list[str], passed: str) -> bool:
+def _tell(path: Location | str, faults: list[str], passed: str) -> bool:
     lines = [f"FAILED {fault}" for fault in faults] or [f"ok     {path}: {passed}"]
     print(*map(printable, lines), sep="\n", flush=True)
     return not faults

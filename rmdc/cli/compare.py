@@ -12,16 +12,17 @@ may also be published figures: a report, or a folder with reports or a runs.csv.
 """
 
 import logging
-from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
 from rmdc.evidence.grids import Criterion
+from rmdc.storage import Location
 
 
 def define_comparison_flags(define: Flags) -> None:
@@ -41,7 +42,7 @@ def define_comparison_flags(define: Flags) -> None:
         )
 
 
-def compared(flag_values: flags.FlagValues, paths: list[Path]) -> comparison.Comparison:
+def compared(flag_values: flags.FlagValues, paths: list[Location]) -> comparison.Comparison:
     """Returns the comparison that the flags of `define_comparison_flags` ask for."""
     highest, lowest = flag_values.maximise, flag_values.minimise
     if highest and lowest:
@@ -63,7 +64,7 @@ def define_flags(define: Flags) -> None:
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not args:
         raise InputError("compare needs work directories. See `rmdc compare --help`.")
-    paths, form = [Path(arg).expanduser() for arg in args], chosen_format(flag_values)
+    paths, form = [storage.at(arg) for arg in args], chosen_format(flag_values)
     require_writable(flag_values.output)
     found = compared(flag_values, paths)
     tables = found.tables

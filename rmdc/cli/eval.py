@@ -21,6 +21,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_if_given, open_output, require_writable
 from rmdc.cli.tables import chosen_format, define_output_flags, formatted, report_text
@@ -28,6 +29,7 @@ from rmdc.errors import InputError
 from rmdc.evidence import documents, fields, runs
 from rmdc.evidence.tables import FOR_PAPERS, FORMATS
 from rmdc.experiments import evaluation
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import overlap, weights
 from rmdc.training.workdir import Workdir
@@ -85,7 +87,7 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     return 0
 
 
-def _named_by(sources: Sequence[Path]) -> list[str | Path]:
+def _named_by(sources: Sequence[Location]) -> list[str | Location]:
     """Returns the files beside the weights, and every text of their configs that may name one."""
     stored = (fields.flattened(weights.read(source).config) for source in sources)
     texts = [text for config in stored for text in config.values() if isinstance(text, str)]
@@ -105,9 +107,9 @@ def _varied(specs: Sequence[str], overrides: Mapping[str, str]) -> dict[str, lis
     return varied
 
 
-def _sources(options: flags.FlagValues) -> list[Path]:
+def _sources(options: flags.FlagValues) -> list[Location]:
     folders = []
-    for root in (Path(each).expanduser() for each in options.workdir):
+    for root in map(storage.at, options.workdir):
         folders += runs.find(root) if root.is_dir() else [root]
     if options.checkpoints:
         places = map(Workdir, folders)

@@ -11,10 +11,10 @@ judge exits with 0 for PASS, 1 for AMBIGUOUS or FAIL, and 2 when it refuses to j
 """
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output
 from rmdc.errors import InputError
@@ -40,7 +40,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not flag_values.workdir or not (spec or action == "show"):
         needed = "--workdir" if action == "show" else "--config and --workdir"
         raise InputError(f"gate {action} needs {needed}. See `rmdc gate --help`.")
-    root, names = Path(flag_values.workdir).expanduser(), flag_values.gate
+    root, names = storage.at(flag_values.workdir), flag_values.gate
     if action == "show":
         _print(gates.standings(root, names))
     elif action == "register":

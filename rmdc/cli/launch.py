@@ -5,7 +5,7 @@ Usage: rmdc launch --config=FILE[:VARIANT] --workdir=DIR [FLAGS] [--config.FIELD
   rmdc launch --config=my_sweep.py --workdir=runs/sweep --jobs=2
   rmdc launch --config=my_sweep.py --workdir=runs/sweep --status
   rmdc launch --config=my_sweep.py --workdir=runs/sweep --on=slurm --slurm=partition=gpu
-  rmdc launch --config=my_sweep.py --workdir=/mnt/runs --on=tpu --tpu=NAME --zone=ZONE --dry_run
+  rmdc launch --config=my_sweep.py --workdir=gs://b/sweep --on=tpu --tpu=NAME --zone=ZONE --dry_run
 
 It exits with 1 if a run has failed or was refused.
 """
@@ -18,11 +18,13 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.errors import InputError
 from rmdc.launch import jobs as sweep_jobs
 from rmdc.launch import local, slurm, tpu
 from rmdc.launch.jobs import Job, Status
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import sweep, workdir
 from rmdc.training.settings import declared_for
@@ -34,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 def define_flags(define: Flags) -> None:
     define.text("config", "A config file with a get_sweep(). Without one, it is a single run.")
-    define.text("workdir", "The folder for all the runs.")
+    define.text("workdir", "The folder for all the runs, or its gs:// or s3:// URL.")
     define.choice("on", "Where to run.", list(_FLAGS_OF), "local")
     define.switch("dry_run", "Show what would start.")
     define.switch("status", "Show how far each run has come.")
@@ -60,8 +62,9 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     if not options.status:
         arms = sweep.continued(arms, root)
         _check(arms, root)
-    if options.on == "tpu":  # The folder is the workers', so it is not resolved here.
-        return _on_tpu(sweep_jobs.of(arms, Path(options.workdir)), options)
+    if options.on == "tpu":  # A path is the workers', so it is not resolved here.
+        theirs = root if storage.is_url(root) else Path(options.workdir)
+        return _on_tpu(sweep_jobs.of(arms, theirs), options)
     jobs, chosen = sweep_jobs.of(arms, root), slurm.options(options.slurm)
     if options.status:
         return _show(jobs)
@@ -74,7 +77,8 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     stopped_by = 0
     with sweep_jobs.locked(root):
         missing = _startable(jobs)
-        _log.info("Starting %d of %d runs. Their logs are in %s.", len(missing), len(jobs), root)
+        logs = sweep_jobs.logs_of(root)
+        _log.info("Starting %d of %d runs. Their logs are in %s.", len(missing), len(jobs), logs)
         if missing and options.on == "slurm":
             slurm.submit(missing, chosen)
         elif missing:
@@ -83,7 +87,7 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     return 128 + stopped_by if stopped_by else code
 
 
-def _check(arms: sweep.Sweep, root: Path) -> None:
+def _check(arms: sweep.Sweep, root: Location) -> None:
     """A wrong field in the last arm should not wait for the runs before it."""
     for arm, (config, *_) in arms.items():
         try:
@@ -124,7 +128,7 @@ def _on_tpu(jobs: Sequence[Job], options: flags.FlagValues) -> int:
     if not (options.tpu and options.zone):
         raise InputError("--on=tpu needs --tpu and --zone")
     if options.status:
-        raise InputError("run --status without --on=tpu, on a machine that mounts the folder")
+        raise InputError("run --status without --on=tpu, on a machine that can read the folder")
     target = tpu.Tpu(options.tpu, options.zone, options.project, options.python)
     if options.dry_run:
         print(*map(shlex.join, tpu.commands(target, Path(tpu.SCRIPT))), sep="\n")

@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from rmdc import imports, reads
+from rmdc import imports, reads, storage
 from rmdc.errors import InputError
+from rmdc.storage import Location
 
 _words = contextvars.ContextVar[Sequence[str]]("words", default=())
 _read = contextvars.ContextVar[Collection[str]]("read", default=())
@@ -18,7 +19,9 @@ _partials: dict[Path, Path] = {}  # The half-written file of each target that is
 
 
 @contextlib.contextmanager
-def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
+def open_output(
+    path: str | Path | None, inputs: Iterable[str | Location] = ()
+) -> Iterator[BinaryIO]:
     """Gives a binary stream to `path`, or to standard output for None and "-".
 
     The file takes its name only when the block ends without an error. Enter this before long work,
@@ -58,18 +61,20 @@ def open_output(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> I
 
 
 def open_if_given(
-    path: str | None, inputs: Iterable[str | Path] = ()
+    path: str | None, inputs: Iterable[str | Location] = ()
 ) -> contextlib.AbstractContextManager[BinaryIO | None]:
     """Opens an optional output as `open_output` does, and gives None if there is no path."""
     return open_output(path, inputs) if path else contextlib.nullcontext()
 
 
-def require_writable(path: str | Path | None, inputs: Iterable[str | Path] = ()) -> None:
+def require_writable(path: str | Path | None, inputs: Iterable[str | Location] = ()) -> None:
     """Refuses a file or a folder that is an input, weights, a ledger or a part of a run."""
     from rmdc.evidence import protection
 
     if path is None or path == "-":
         return
+    if storage.is_url(path):
+        raise InputError(f"only work directories may be in object storage; write {path} locally")
     target = Path(path).resolve()
     if target in _partials:
         raise InputError(f"two results cannot both go to {path}; give each a file")
@@ -101,7 +106,7 @@ def discard_partial_files() -> None:
         partial.unlink(missing_ok=True)
 
 
-def _require_unread(path: str | Path, inputs: Iterable[str | Path]) -> None:
+def _require_unread(path: str | Path, inputs: Iterable[str | Location]) -> None:
     if Path(path).exists() and any(_is_same_file(source, Path(path)) for source in [*inputs]):
         raise InputError(f"{path} is also an input; write the results to another file")
 
@@ -113,9 +118,9 @@ def _files_in(word: str) -> set[str]:
     return names | {name.replace(".", "/") + ".py" for name in names if ":" in word}
 
 
-def _is_same_file(source: str | Path, target: Path) -> bool:
+def _is_same_file(source: str | Location, target: Path) -> bool:
     try:
-        status = os.fstat(0) if source == "-" else Path(source).expanduser().stat()
+        status = os.fstat(0) if source == "-" else Path(str(source)).expanduser().stat()
         return os.path.samestat(status, target.stat())
     except (OSError, ValueError, RuntimeError):  # One of them is no file.
         return False

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.compare import compared, define_comparison_flags
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
@@ -40,7 +41,7 @@ def define_flags(define: Flags) -> None:
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     if not args:
         raise InputError("report needs a work directory. See `rmdc report --help`.")
-    paths, output = [Path(arg).expanduser() for arg in args], flag_values.output
+    paths, output = [storage.at(arg) for arg in args], flag_values.output
     form = Path(output).suffix.lower().removeprefix(".")
     if form not in _PAGES + _PICTURES:
         raise InputError(f"--output must end in .html, .pdf, .svg or .png, got {output!r}")

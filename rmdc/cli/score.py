@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from absl import flags
 
+from rmdc import storage
 from rmdc.boards import predictions, scoring
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_if_given, open_output
@@ -78,7 +79,7 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
 
 def _is_model(source: str) -> bool:
     is_shipped = source == "shipped" and not Path(source).exists()
-    is_run = Path(source).is_dir() and not reading.states_rules(source)
+    is_run = storage.at(source).is_dir() and not reading.states_rules(source)
     return is_shipped or source.endswith(".safetensors") or is_run
 
 

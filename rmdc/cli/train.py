@@ -31,7 +31,9 @@ TAKES_UNKNOWN_FLAGS = True
 
 def define_flags(define: Flags) -> None:
     define.text("config", "A config file, the name of a shipped one, or a run's config.json.")
-    define.text("workdir", "The folder for checkpoints, weights and report.")
+    define.text(
+        "workdir", "The folder for checkpoints, weights and report, or its gs:// or s3:// URL."
+    )
     define.text(
         "coordinator", "HOST:PORT where process 0 listens, or auto on a cluster that JAX knows."
     )

@@ -6,7 +6,6 @@ import functools
 import itertools
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from rmdc.evidence import fields, intervals, published, runs
 from rmdc.evidence.intervals import Sample
 from rmdc.evidence.runs import Run
 from rmdc.settings import hint
+from rmdc.storage import Location
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,7 +109,7 @@ def _setting(run: Run) -> dict:
     return run.config | {"seed": None, "defaults_version": run.defaults_version} | counted
 
 
-def gathered(paths: Sequence[Path]) -> tuple[list[Arm], list[Path]]:
+def gathered(paths: Sequence[Location]) -> tuple[list[Arm], list[Location]]:
     """Returns the arms under `paths`, and the unfinished runs that they leave out.
 
     A run that is named itself is an arm. Elsewhere, the runs in one folder are. A path that holds
@@ -122,17 +122,22 @@ def gathered(paths: Sequence[Path]) -> tuple[list[Arm], list[Path]]:
                 raise InputError(f"{run.folder} is given twice")
             seen.add(key)
             if isinstance(run, published.PublishedRun) or runs.is_finished(run.folder):
-                groups[os.path.abspath(place)].append(run)  # noqa: PTH100
+                groups[_whole_name(place)].append(run)
             else:
                 unfinished.append(run.folder)
     if not groups:
         raise InputError(f"no run has finished: {unfinished[0]} has no SHA256SUMS")
-    common = os.path.commonpath([Path(place).parent for place in groups])
+    common = os.path.commonpath([os.path.dirname(place) for place in groups])  # noqa: PTH120
     arms = [of_seeds(os.path.relpath(place, common), members) for place, members in groups.items()]
     return arms, unfinished
 
 
-def _placed(path: Path) -> Sequence[tuple[Path, Run]]:
+def _whole_name(place: Location) -> str:
+    """Returns an absolute path, in which a bucket is a top folder."""
+    return os.path.abspath(place if isinstance(place, os.PathLike) else f"/{place}")  # noqa: PTH100
+
+
+def _placed(path: Location) -> Sequence[tuple[Location, Run]]:
     """Returns each run under a path, after the path that names its arm."""
     folders = [] if path.is_file() else runs.find(path, may_be_empty=True)
     placed = [(each if each == path else each.parent, Run(each)) for each in folders]

@@ -3,23 +3,23 @@
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
+from rmdc import storage
 from rmdc.errors import InputError
-from rmdc.evidence import documents
 from rmdc.evidence.hashes import file_sha256
+from rmdc.storage import Location
 
 FILE_NAME = "SHA256SUMS"
 _LINE = re.compile(rb"([0-9a-f]{64})  (.+)\n")
 
 
-def seal(folder: Path) -> None:
+def seal(folder: Location) -> None:
     """Lists every file under `folder`. Call it last, when nothing is open for writing."""
     lines = (f"{file_sha256(folder / name)}  {name}\n" for name in _artefacts(folder))
-    documents.write_atomically(folder / FILE_NAME, os.fsencode("".join(lines)))
+    storage.write(folder / FILE_NAME, os.fsencode("".join(lines)))
 
 
-def listed(folder: Path) -> dict[str, str]:
+def listed(folder: Location) -> dict[str, str]:
     """The hash of each file, as it was sealed."""
     path = folder / FILE_NAME
     if not path.is_file():
@@ -32,7 +32,7 @@ def listed(folder: Path) -> dict[str, str]:
     return hashes
 
 
-def faults(folder: Path, required: Iterable[str] = ()) -> list[str]:
+def faults(folder: Location, required: Iterable[str] = ()) -> list[str]:
     """A sentence for each file that is missing, altered, or was added after the seal."""
     try:
         sealed = listed(folder)
@@ -49,7 +49,7 @@ def faults(folder: Path, required: Iterable[str] = ()) -> list[str]:
     return found
 
 
-def require(folder: Path, *names: str) -> None:
+def require(folder: Location, *names: str) -> None:
     """Checks just the files that a reader is about to trust."""
     sealed = listed(folder)
     for name in names:
@@ -59,12 +59,12 @@ def require(folder: Path, *names: str) -> None:
             raise InputError(f"{folder / name} is altered: it does not match {FILE_NAME}")
 
 
-def _artefacts(folder: Path) -> list[str]:
+def _artefacts(folder: Location) -> list[str]:
     """Hidden files are locks, half-written files and a file browser's own, and are never read."""
-    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    names = set(storage.under(folder))
     return sorted(name for name in names - {FILE_NAME} if "/." not in f"/{name}")
 
 
-def _is_inside(folder: Path, name: str) -> bool:
+def _is_inside(folder: Location, name: str) -> bool:
     """A seal may list a file in a hidden folder, but none outside its own."""
-    return (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve())
+    return (folder / name).is_file() and folder.resolve() in (folder / name).resolve().parents

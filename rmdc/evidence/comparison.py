@@ -4,7 +4,6 @@ import collections
 import fnmatch
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from rmdc.errors import InputError
@@ -14,6 +13,7 @@ from rmdc.evidence.grids import Criterion
 from rmdc.evidence.intervals import Sample
 from rmdc.evidence.published import PublishedRun
 from rmdc.evidence.tables import Cell, Figure, Table, is_share
+from rmdc.storage import Location
 
 NAMES = ("results", "arms", "best", "costs", "differences", "runs")
 _COST_COLUMNS = {
@@ -32,14 +32,14 @@ class Comparison(NamedTuple):
     varied: grids.Varied
 
     @property
-    def sources(self) -> set[Path]:
+    def sources(self) -> set[Location]:
         """The files of published figures that were read, which no seal protects."""
         members = (run for arm in self.arms for run in arm.runs)
         return {run.source for run in members if isinstance(run, PublishedRun)}
 
 
 def compared(
-    paths: Sequence[Path],
+    paths: Sequence[Location],
     reference: str | None = None,
     patterns: Sequence[str] = (),
     criterion: Criterion | None = None,

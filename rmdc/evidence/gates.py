@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rmdc.errors import InputError
@@ -15,6 +14,7 @@ from rmdc.evidence.hashes import json_sha256
 from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
 from rmdc.evidence.runs import Run
 from rmdc.settings import DEFAULTS_VERSION, version_of
+from rmdc.storage import Location
 
 FIRST_METHOD = "paired-t-gaffke"  # That of the entries which name none.
 # For each run's folder, the hashes that its report will have.
@@ -128,7 +128,7 @@ def registration(ledger: Ledger, gate: Gate) -> Entry | None:
     return entry
 
 
-def require_unstarted(root: Path, gate: Gate) -> None:
+def require_unstarted(root: Location, gate: Gate) -> None:
     for run in gate.plan:
         if runs.is_run(root / run.folder):
             raise InputError(
@@ -222,7 +222,7 @@ def _cautions(gate: Gate, sweep: Mapping[str, Arm]) -> Iterator[str]:
                 yield f"The {evaluator} examples of {arm}: {overlap}."
 
 
-def changes_since(root: Path, verdict: Entry) -> Iterator[str]:
+def changes_since(root: Location, verdict: Entry) -> Iterator[str]:
     """The reports behind a verdict that are no longer what was judged."""
     for folder, judged in verdict["reports"].items():
         path = root / folder / runs.REPORT

@@ -4,14 +4,13 @@ import contextlib
 import datetime
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import filelock
-
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import documents
 from rmdc.evidence.hashes import json_sha256
+from rmdc.storage import Location, locks
 
 FORMAT_VERSION = 2  # Since 2, an entry names its statistical method, and the runs that it pools.
 FILE_NAME = "ledger.jsonl"
@@ -22,7 +21,7 @@ Entry = dict[str, Any]
 class Ledger:
     """The checked entries of a sweep's folder. There are none if it has no ledger."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self.root, self.path = root, root / FILE_NAME
         self.entries: list[Entry] = []
         text = self.path.read_bytes() if self.path.exists() else b""
@@ -46,7 +45,7 @@ class Ledger:
         time = datetime.datetime.now(datetime.UTC).isoformat()
         head = {"format_version": FORMAT_VERSION, "kind": kind, "gate": gate, "time": time}
         entries = [*self.entries, self._chained(json.loads(json.dumps(head | dict(content))))]
-        documents.write_atomically(self.path, b"".join(map(_line, entries)))
+        storage.write(self.path, b"".join(map(_line, entries)))
         self.entries = entries
         return entries[-1]
 
@@ -57,9 +56,8 @@ class Ledger:
 
 
 @contextlib.contextmanager
-def locked(root: Path) -> Iterator[Ledger]:
-    root.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(root / f".{FILE_NAME}.lock"):
+def locked(root: Location) -> Iterator[Ledger]:
+    with locks.held(root / f".{FILE_NAME}.lock"):
         yield Ledger(root)
 
 

@@ -1,13 +1,13 @@
 """What happened on each example of an evaluation, kept for paired tests and for drawing."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from rmdc.evidence import arrays as array_files
 from rmdc.evidence.report import Evaluation
+from rmdc.storage import Location
 
 FORMAT_VERSION = 1
 FILE_NAME = "outcomes.safetensors"
@@ -33,6 +33,6 @@ def to_bytes(evaluations: Mapping[str, Evaluation]) -> bytes:
     return array_files.to_bytes(values, about)
 
 
-def read(path: Path) -> Outcomes:
+def read(path: Location) -> Outcomes:
     values, about = array_files.read(path, FORMAT_VERSION)
     return Outcomes(values, about["failures"])

@@ -6,12 +6,13 @@ import dataclasses
 import io
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import documents, ledger, report, runs
 from rmdc.evidence.outcomes import Outcomes
+from rmdc.storage import Location
 
 TABLE = "runs.csv"  # As `rmdc compare --table=runs` writes it.
 _PARTS = {"value": "", "low": " low", "high": " high"}
@@ -22,7 +23,7 @@ class PublishedRun(runs.Run):
     """A run with no seal, weights, log or outcomes. From a table, its report is partial too."""
 
     figures: report.Report
-    source: Path  # The file that they were read from.
+    source: Location  # The file that they were read from.
 
     @property
     def report(self) -> report.Report:
@@ -36,7 +37,7 @@ class PublishedRun(runs.Run):
         return []
 
 
-def find(path: Path) -> Iterator[tuple[Path, PublishedRun]]:
+def find(path: Location) -> Iterator[tuple[Location, PublishedRun]]:
     """Yields each published run in a file or under a folder, after the path that names its arm.
 
     Reports named `NAME-seed-N.json` make the arm NAME, and any other report is an arm by itself.
@@ -49,14 +50,14 @@ def find(path: Path) -> Iterator[tuple[Path, PublishedRun]]:
     elif (path / TABLE).is_file():
         yield from find(path / TABLE)
     else:
-        for child in sorted(path.glob("[!.]*")):
+        for child in storage.visible(path):
             if child.is_dir() and not child.is_symlink():
                 yield from find(child)
             elif child.suffix == ".json" and (run := _report(child)):
                 yield path / re.sub(r"-?seed-\d+$", "", child.stem), run
 
 
-def _report(path: Path) -> PublishedRun | None:
+def _report(path: Location) -> PublishedRun | None:
     document = documents.read(path)
     if not isinstance(document, dict) or not {"config", "metrics", "data_sha256"} <= set(document):
         return None
@@ -64,7 +65,7 @@ def _report(path: Path) -> PublishedRun | None:
     return PublishedRun(path, figures, source=path)
 
 
-def _table(path: Path) -> Iterator[PublishedRun]:
+def _table(path: Location) -> Iterator[PublishedRun]:
     """Takes each run's config and the hashes of its data from the ledger beside the table."""
     entries = ledger.Ledger(path.parent).find(ledger.REGISTRATION)
     registered: dict[tuple[str, int], dict] = {}
@@ -89,7 +90,7 @@ def _table(path: Path) -> Iterator[PublishedRun]:
         yield PublishedRun(path.parent / arm / f"seed-{seed}", figures, path)
 
 
-def _rows(path: Path) -> Iterator[tuple[str, int, dict[str, dict], Mapping[str, str]]]:
+def _rows(path: Location) -> Iterator[tuple[str, int, dict[str, dict], Mapping[str, str]]]:
     try:
         reader = csv.DictReader(io.StringIO(path.read_text("utf-8-sig")))
         rows = [(reader.line_num, row) for row in reader]

@@ -5,13 +5,14 @@ import functools
 import json
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, fields, outcomes, report
 from rmdc.evidence.hashes import file_sha256
 from rmdc.settings import version_of
+from rmdc.storage import Location
 
 CONFIG, REPORT, METRICS = "config.json", "report.json", "metrics.jsonl"
 WEIGHTS, CHECKPOINTS = "weights.safetensors", "checkpoints"
@@ -24,7 +25,7 @@ COSTS = ("parameters", "train_seconds", "flops.evaluation", "flops.example", "fl
 class Run:
     """Each file is read when it is first needed, and only if it matches the run's seal."""
 
-    folder: Path
+    folder: Location
 
     @functools.cached_property
     def report(self) -> report.Report:
@@ -105,18 +106,18 @@ def is_close(a: float, b: float, tolerance: float) -> bool:
     return are_undefined or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
 
 
-def is_run(folder: Path) -> bool:
+def is_run(folder: Location) -> bool:
     """Finished or not, and even if it has lost a file."""
     return any(
         (folder / name).is_file() for name in (CONFIG, METRICS, WEIGHTS, checksums.FILE_NAME)
     )
 
 
-def is_finished(folder: Path) -> bool:
+def is_finished(folder: Location) -> bool:
     return (folder / checksums.FILE_NAME).exists()
 
 
-def find(root: Path, *, may_be_empty: bool = False) -> list[Path]:
+def find(root: Location, *, may_be_empty: bool = False) -> list[Location]:
     """The run that `root` is, or all the runs under it."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give a work directory, or a folder of them")
@@ -126,13 +127,13 @@ def find(root: Path, *, may_be_empty: bool = False) -> list[Path]:
     return found
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _walk(folder: Location, seen: set[Location]) -> Iterator[Location]:
     if (real := folder.resolve()) in seen:  # Links are followed, and may form a loop.
         return
     seen.add(real)
     if is_run(folder):
         yield folder
         return
-    for child in sorted(folder.glob("[!.]*")):
+    for child in storage.visible(folder):
         if child.is_dir():
             yield from _walk(child, seen)

@@ -1,16 +1,17 @@
 """Checks that runs and ledgers are whole and consistent, and that a run's evaluation replays."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from rmdc import storage
 from rmdc.boards.settings import ModelSettings, automatic_dtype
 from rmdc.errors import InputError
 from rmdc.evidence import fields, gates, ledger, outcomes, provenance, runs
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.runs import Run
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import weights, workdir
 from rmdc.training.settings import declared_for
@@ -20,7 +21,7 @@ CPU = "cpu"  # As a report names its device.
 _LISTED = 10
 
 
-def run_faults(folder: str | Path, tolerance: float | None = 1e-5) -> list[str]:
+def run_faults(folder: str | Location, tolerance: float | None = 1e-5) -> list[str]:
     """Returns a sentence for each fault of a finished run.
 
     Args:
@@ -29,7 +30,7 @@ def run_faults(folder: str | Path, tolerance: float | None = 1e-5) -> list[str]:
         relative. Unless the replay `is_exact`, it may also be as far as its interval is wide. With
         None there is no replay, and none of the code that the config names runs.
     """
-    run = Run(Path(folder))
+    run = Run(storage.at(folder))
     try:
         faults = run.faults() or list(_weights_faults(run))
         return faults if faults or tolerance is None else _replay_faults(run, tolerance)
@@ -37,16 +38,20 @@ def run_faults(folder: str | Path, tolerance: float | None = 1e-5) -> list[str]:
         return [f"{run.folder}: {error}"]
 
 
-def is_exact(folder: str | Path) -> bool:
+def is_exact(folder: str | Location) -> bool:
     """Returns whether a replay must give every example's outcome: if it and the run use a CPU.
 
     An accelerator rounds differently, even between two of its own runs, and a search that meets
     another last bit may take another path.
     """
-    return Run(Path(folder)).report["hardware"]["device"] == provenance.hardware()["device"] == CPU
+    return (
+        Run(storage.at(folder)).report["hardware"]["device"]
+        == provenance.hardware()["device"]
+        == CPU
+    )
 
 
-def ledger_faults(root: Path) -> Iterator[str]:
+def ledger_faults(root: Location) -> Iterator[str]:
     """Yields a sentence for each fault of a sweep's ledger, and each run that has changed since."""
     try:
         book = ledger.Ledger(root)

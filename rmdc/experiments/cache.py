@@ -15,11 +15,11 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
-
-from rmdc import imports
+from rmdc import imports, storage
+from rmdc.errors import InputError
 from rmdc.evidence import documents, fields, report
 from rmdc.evidence.hashes import file_sha256, json_sha256
+from rmdc.storage import locks
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -61,9 +61,9 @@ class Cache:
         if all(file.stat().st_mtime_ns < self._opened for file in files):
             code = {str(file): _stamp(file) for file in files}
             name = f"code-{json_sha256(code)}.json"
-            with filelock.FileLock(self._folder / ".lock"):
-                documents.write_atomically(self._folder / name, json.dumps(code).encode())
-                documents.write_atomically(path, documents.to_json(measured | {"code": name}))
+            with locks.held(self._folder / ".lock"):
+                storage.write(self._folder / name, json.dumps(code).encode())
+                storage.write(path, documents.to_json(measured | {"code": name}))
         return measured
 
     def tell_reuse(self) -> None:
@@ -100,9 +100,20 @@ def _size_and_time(file: Path) -> str:
 
 
 def _content(text: str) -> str | None:
+    if storage.is_url(text):
+        return _versions(text)
     path = os.path.expanduser(text)  # noqa: PTH111 (Path's raises for "~ text")
     # Where a text such as "." or "/" holds the working folder, only what was read counts.
     if os.path.isdir(path) and not Path.cwd().is_relative_to(Path(path).resolve()):  # noqa: PTH112
         files = sorted(file for file in Path(path).rglob("*") if file.is_file())
         return json_sha256({str(file): _size_and_time(file) for file in files})
     return file_sha256(Path(path)) if os.path.isfile(path) else None  # noqa: PTH113 (and if long)
+
+
+def _versions(url: str) -> str | None:
+    try:
+        place = storage.at(url)
+        names = [""] if place.is_file() else storage.under(place)
+        return json_sha256({name: storage.version(place / name) for name in names})
+    except (InputError, OSError):  # What cannot be listed is no input of the evaluation.
+        return None

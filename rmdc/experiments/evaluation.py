@@ -20,6 +20,7 @@ from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Report
 from rmdc.evidence.tables import Cell, Figure, Table, is_share
 from rmdc.experiments.cache import Cache
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import overlap, weights, workdir
 from rmdc.training.settings import declared_for
@@ -31,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 def evaluate(
-    source: str | Path | None = None,
+    source: str | Location | None = None,
     overrides: Mapping[str, Any] | None = None,
     files: str | Path | Sequence[str | Path] = (),
     rules: Mapping[str, Any] | None = None,
@@ -69,7 +70,7 @@ def evaluate(
 
 
 def table(
-    sources: Sequence[Path],
+    sources: Sequence[Location],
     overrides: Mapping[str, Any] = _NONE,
     varied: Mapping[str, Sequence[Any]] = _NONE,
     files: Sequence[str] = (),
@@ -137,7 +138,7 @@ def _config(trained: weights.Weights, overrides: Mapping[str, Any], has_files: b
 
 def _reports(
     kept: Cache,
-    source: Path,
+    source: Location,
     overrides: Mapping[str, Any],
     files: Sequence[str],
     rules: Mapping[str, Any],

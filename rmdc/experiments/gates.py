@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
 from ml_collections import ConfigDict
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import arms, gates, ledger, protection, runs, verdicts
 from rmdc.evidence.gates import Gate
 from rmdc.evidence.verdicts import Standing
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import sweep as sweeps
 
@@ -39,7 +40,7 @@ def load(spec: str, overrides: Mapping[str, str] = _NO_OVERRIDES) -> dict[str, G
 
 def register(
     spec: str,
-    root: str | Path,
+    root: str | Location,
     overrides: Mapping[str, str] = _NO_OVERRIDES,
     names: Sequence[str] = (),
 ) -> list[Standing]:
@@ -51,11 +52,11 @@ def register(
       overrides: Config fields that are replaced in every arm.
       names: The gates to register. By default, all that the file defines.
     """
-    protection.require_unsealed(Path(root))
-    sweep = sweeps.continued(sweeps.load(spec, overrides), Path(root))
+    protection.require_unsealed(storage.at(root))
+    sweep = sweeps.continued(sweeps.load(spec, overrides), storage.at(root))
     definitions = _definitions(spec)
     chosen = _defined(spec, _chosen(definitions, names, spec), definitions, sweep)
-    with ledger.locked(Path(root)) as book:
+    with ledger.locked(storage.at(root)) as book:
         new = [gate for gate in chosen if gates.registration(book, gate) is None]
         for gate in new:
             gates.require_unstarted(book.root, gate)
@@ -72,7 +73,7 @@ def register(
 
 def judge(
     spec: str,
-    root: str | Path,
+    root: str | Location,
     overrides: Mapping[str, str] = _NO_OVERRIDES,
     names: Sequence[str] = (),
 ) -> Judgement:
@@ -84,11 +85,11 @@ def judge(
       overrides: The overrides that were registered.
       names: The gates to judge. By default, all that are registered.
     """
-    registered = _registered(ledger.Ledger(Path(root)))
+    registered = _registered(ledger.Ledger(storage.at(root)))
     sweep, definitions = sweeps.load(spec, overrides), _definitions(spec)
     chosen = _defined(spec, _chosen(registered, names, spec), definitions, sweep)
     judged, refusals = [], []
-    with ledger.locked(Path(root)) as book:
+    with ledger.locked(storage.at(root)) as book:
         for gate in chosen:
             try:
                 judged.append(gates.judge(book, gate)["gate"])
@@ -97,14 +98,14 @@ def judge(
     return Judgement(standings(root, judged) if judged else [], refusals)
 
 
-def standings(root: str | Path, names: Sequence[str] = ()) -> list[Standing]:
+def standings(root: str | Location, names: Sequence[str] = ()) -> list[Standing]:
     """Returns where the gates in a sweep's folder stand, or in a folder of published results.
 
     Args:
       root: The folder that holds the ledger.
       names: The gates to return. By default, all that are registered.
     """
-    book = ledger.Ledger(Path(root))
+    book = ledger.Ledger(storage.at(root))
     chosen = _chosen(_registered(book), names, str(root))
     return [standing for standing in verdicts.standings(book) if standing.gate in chosen]
 
@@ -154,7 +155,7 @@ def _defined(
 
 
 def _folder(arm: str, config: ConfigDict) -> str:
-    return sweeps.folder(Path(), arm, config.seed).as_posix()
+    return sweeps.run_name(arm, config.seed)
 
 
 def _data_hashes(

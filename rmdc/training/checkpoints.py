@@ -6,18 +6,17 @@ run's `config.json` and log as they stood, so a resumed run rests on nothing out
 
 import contextlib
 import logging
-import os
-import shutil
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import checksums
+from rmdc.storage import Location
 from rmdc.training import migrations, weights
 from rmdc.training.step import TrainState
 from rmdc.training.workdir import Workdir, write_files
@@ -32,37 +31,30 @@ def save(
 
     `files` are the weights, and whatever the task keeps beside them.
     """
-    scratch = _cleared_scratch(workdir)
     try:
-        scratch.mkdir(parents=True)
-        copy = Workdir(scratch)
-        shutil.copyfile(workdir.config, copy.config)
-        shutil.copyfile(workdir.metrics, copy.metrics)
-        write_files(scratch, files)
-        with _checkpointer() as orbax:
-            orbax.save(scratch / _ORBAX_ITEM, args=ocp.args.StandardSave(_stored(state)))
-        for marker in scratch.rglob("commit_success.txt"):
-            # Orbax puts the absolute path there, and never reads it.
-            marker.write_text("Committed.\n")
-        checksums.seal(scratch)
-        for path in (*scratch.rglob("*"), scratch):
-            _sync(path)
+        with storage.new_folder(workdir.checkpoint(step), checksums.FILE_NAME) as scratch:
+            for file in (workdir.config, workdir.metrics):
+                (scratch / file.name).write_bytes(file.read_bytes())
+            write_files(scratch, files)
+            with _checkpointer() as orbax:
+                orbax.save(scratch / _ORBAX_ITEM, args=ocp.args.StandardSave(_stored(state)))
+            for marker in scratch.rglob("commit_success.txt"):
+                # Orbax puts the absolute path there, and never reads it.
+                marker.write_text("Committed.\n")
+            checksums.seal(scratch)
     except Exception as error:  # Orbax and TensorStore raise many kinds, even the plain one.
-        shutil.rmtree(scratch, ignore_errors=True)
         raise InputError(
             f"cannot write {workdir.checkpoint(step)}: {_reason(error)}\n"
             "Earlier checkpoints are kept, and the same command resumes from the newest."
         ) from None
-    scratch.rename(workdir.checkpoint(step))
-    _sync(workdir.checkpoints)
     for old in workdir.saved_steps()[:-kept]:
-        workdir.checkpoint(old).rename(scratch)  # Or a kill could leave half of it in view.
-        shutil.rmtree(scratch)
+        storage.discard(workdir.checkpoint(old), checksums.FILE_NAME)
 
 
 def newest_intact(workdir: Workdir) -> int:
     """Returns the step to resume from, or 0. All are checked, as the run's seal covers all."""
-    _cleared_scratch(workdir)
+    storage.require_renames(workdir.root)
+    storage.tidy(workdir.checkpoints, "[1-9]*", checksums.FILE_NAME)
     steps = workdir.saved_steps()
     faults = {step: checksums.faults(workdir.checkpoint(step)) for step in steps}
     intact = max((step for step in steps if not faults[step]), default=0)
@@ -73,18 +65,20 @@ def newest_intact(workdir: Workdir) -> int:
     return intact
 
 
-def restore(folder: Path, like: TrainState) -> TrainState:
+def restore(folder: Location, like: TrainState) -> TrainState:
     """Reads a checkpoint's state as NumPy arrays, with the shapes and types of those in `like`."""
     expected = _stored(like)
     try:
-        with _checkpointer() as orbax:
-            found = orbax.restore(folder / _ORBAX_ITEM, args=ocp.args.StandardRestore())
+        with storage.on_disk(folder / _ORBAX_ITEM) as item, _checkpointer() as orbax:
+            found = orbax.restore(item, args=ocp.args.StandardRestore())
         if weights.read(folder).stored_sha256:
             params = migrations.parameters(weights.flattened(found["params"]))
             found["params"] = weights.nested(params)
             found["optimiser"] = migrations.optimiser_state(found["optimiser"])
         found = jax.tree.map_with_path(_like, found, expected)
     except Exception as error:
+        if isinstance(error, OSError) and storage.is_url(error.filename):
+            raise
         raise InputError(
             f"cannot restore {folder}; has the task's code changed? {_reason(error)}"
         ) from None
@@ -129,21 +123,6 @@ def _checkpointer() -> Iterator[ocp.Checkpointer]:
             yield checkpointer
     finally:
         log.setLevel(level)
-
-
-def _cleared_scratch(workdir: Workdir) -> Path:
-    scratch = workdir.checkpoints / ".partial"
-    if scratch.exists():
-        shutil.rmtree(scratch)
-    return scratch
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _reason(error: Exception) -> str:

@@ -17,10 +17,11 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from rmdc import imports
+from rmdc import imports, storage
 from rmdc.errors import InputError
 from rmdc.evidence.fields import flattened
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, hint, version_of
+from rmdc.storage import Location
 from rmdc.training.settings import RunSettings, declared_for, read_by
 
 _REQUIRED = ("task", "optimiser", "seed", "steps", "checkpoint_every", "log_every")
@@ -38,7 +39,9 @@ def load(spec: str) -> ConfigDict:
 def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
     """Calls a function of a config file, with the variant if the function takes one."""
     name, variant = spec, ""
-    if ":" in spec and not Path(spec).is_file():  # A folder's name may hold a colon too.
+    if ":" in spec and not (
+        storage.is_url(spec) or Path(spec).is_file()
+    ):  # A folder's name may hold a colon too.
         name, suffix, variant = spec.partition(".py:" if ".py:" in spec else ":")
         name += suffix.removesuffix(":")
     path = _find(name)
@@ -53,13 +56,13 @@ def call(spec: str, function_name: str, *, is_required: bool = True) -> Any:
             raise InputError(f"it has no variants, so not {variant!r} either")
         return function(variant) if variant and takes_variant else function()
     except Exception as error:  # The file is the user's input, whatever it raises.
-        where = "" if isinstance(error, InputError) else imports.place_of(error, path)
+        where = "" if isinstance(error, InputError) else imports.place_of(error, Path(str(path)))
         raise InputError(f"{name}{where}: {error}") from None
 
 
-def definitions(path: Path) -> Mapping[str, Any]:
+def definitions(path: Location) -> Mapping[str, Any]:
     """Returns what a config file defines. A stored config defines just `get_config`."""
-    if path.suffix != ".json":
+    if path.suffix != ".json" and isinstance(path, Path):
         with imports.beside(path):
             return runpy.run_path(str(path))
     document = json.loads(path.read_bytes())
@@ -99,9 +102,11 @@ def _with_tuples(value: Any) -> Any:
     return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
-def _find(name: str) -> Path:
-    if Path(name).expanduser().is_file():
-        return Path(name).expanduser()
+def _find(name: str) -> Location:
+    if storage.is_url(name) and not name.endswith(".json"):
+        raise InputError(f"a config in object storage is a run's config.json, got {name}")
+    if (path := storage.at(name)).is_file():
+        return path
     stem = name.removeprefix("configs/").removesuffix(".py")
     if stem not in shipped():
         raise InputError(f"no config {name!r}. The shipped ones: {', '.join(shipped())}")

@@ -4,10 +4,12 @@ The longer run is made in a hidden folder, while the finished one stays sealed. 
 finished too does it take the run's place, with the first result under `earlier/STEPS`.
 """
 
-import shutil
+import contextlib
 from pathlib import Path
 
+from rmdc import storage
 from rmdc.evidence import checksums
+from rmdc.storage import Location
 from rmdc.training.workdir import Workdir
 
 _READY = "finished"
@@ -16,24 +18,22 @@ _READY = "finished"
 def begin(workdir: Workdir, steps: int) -> Workdir:
     """Returns the folder for the longer run, with a copy of the checkpoints to go on from."""
     longer = workdir.extension(steps)
-    if not longer.root.exists():
-        scratch = workdir.extension(".partial").root
+    if not storage.is_in_view(longer.root, longer.config.name):
         results = (workdir.seal, workdir.report, workdir.outcomes, workdir.weights)
-        _copy(workdir, scratch, without=(*results, workdir.earlier))
-        scratch.rename(longer.root)
-    longer.seal.unlink(missing_ok=True)
+        with storage.new_folder(longer.root, longer.config.name) as scratch:
+            _copy(workdir, scratch, without=(*results, workdir.earlier))
+    storage.remove(longer.seal)
     return longer
 
 
 def finish(workdir: Workdir, longer: Workdir) -> None:
     """Seals the longer run and moves it into place. It keeps each result so far as a sealed run."""
-    kept = longer.earlier / str(workdir.about()["config"]["steps"])
+    storage.remove(kept := longer.earlier / str(workdir.about()["config"]["steps"]))
     _copy(workdir, kept, without=(workdir.checkpoints, workdir.tensorboard, workdir.earlier))
     checksums.seal(kept)
-    if workdir.earlier.exists():
-        shutil.copytree(workdir.earlier, longer.earlier, dirs_exist_ok=True)
+    storage.copy(workdir.earlier, longer.earlier)
     checksums.seal(longer.root)
-    longer.root.rename(workdir.extension(_READY).root)
+    storage.move(longer.root, workdir.extension(_READY).root, checksums.FILE_NAME)
     install(workdir)
 
 
@@ -41,20 +41,15 @@ def install(workdir: Workdir) -> None:
     """Moves a finished extension into place, if there is one. It completes a move that was cut."""
     ready = workdir.extension(_READY)
     if ready.seal.exists():
-        workdir.seal.unlink(missing_ok=True)
-        for path in sorted(ready.root.iterdir(), key=ready.seal.__eq__):  # The seal goes last.
-            if (workdir.root / path.name).is_dir():
-                shutil.rmtree(workdir.root / path.name)
-            path.replace(workdir.root / path.name)
-    for folder in (ready.root, ready.root.parent):
-        if folder.exists() and not any(folder.iterdir()):
-            folder.rmdir()
+        storage.move_into(ready.root, workdir.root, checksums.FILE_NAME)
+    storage.remove(ready.root)
+    if isinstance(hidden := ready.root.parent, Path):
+        with contextlib.suppress(OSError):  # It may be absent, or hold an unfinished extension.
+            hidden.rmdir()
 
 
-def _copy(workdir: Workdir, target: Path, without: tuple[Path, ...]) -> None:
-    def left_out(folder: str, _: list[str]) -> list[str]:
-        hidden = workdir.root.glob(".*")  # They stay in place, while each folder is replaced whole.
-        return [path.name for path in (*hidden, *without) if path.parent == Path(folder)]
-
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(workdir.root, target, ignore=left_out)
+def _copy(workdir: Workdir, target: Location, without: tuple[Location, ...]) -> None:
+    # Hidden files stay in place, while each folder is replaced whole.
+    for path in storage.visible(workdir.root):
+        if path not in without:
+            storage.copy(path, target / path.name)

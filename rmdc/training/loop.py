@@ -83,6 +83,7 @@ def train(
 
     def save(step: int, whole: TrainState) -> None:
         content = {weights.FILE_NAME: weights.to_bytes(weights_of(whole)), **files}
+        log.flush()
         checkpoints.save(workdir, step, whole, content, settings.checkpoints_kept)
 
     def validate(params: Params) -> Record:
@@ -105,7 +106,11 @@ def train(
             saves = signal_number or step % settings.checkpoint_every == 0 or step == last
             validates = settings.eval_every and (step % settings.eval_every == 0 or step == last)
             if saves or validates or step % settings.log_every == 0:
-                means = _finite_means(pending, state.params, step, saved)
+                try:
+                    means = _finite_means(pending, state.params, step, saved)
+                except DivergedError:
+                    log.flush()  # Its last records show how it came to that.
+                    raise
                 seconds, pending = round(time.perf_counter() - started, 3), []
                 record = {"step": step, "seconds": seconds, **means}
                 if validates and not signal_number:

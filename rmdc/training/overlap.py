@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import weights
 from rmdc.training.workdir import Workdir
@@ -17,7 +17,7 @@ from rmdc.training.workdir import Workdir
 _log = logging.getLogger(__name__)
 
 
-def seen_by(source: str | Path | None, trained: weights.Weights) -> np.ndarray | None:
+def seen_by(source: str | Location | None, trained: weights.Weights) -> np.ndarray | None:
     """Returns the fingerprints of what the weights at `source` were trained on, if that is known.
 
     A file of format 1 has none. Its training set is made or read again, and is believed only if it

@@ -2,15 +2,19 @@
 
 import contextlib
 import logging
+import socket
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
 from ml_collections import ConfigDict
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, outcomes, report
 from rmdc.settings import VERSION_FIELD, version_of
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import extension, flops, hosts, overlap, weights
 from rmdc.training import task as tasks
@@ -26,13 +30,15 @@ _log = logging.getLogger(__name__)
 
 
 def train(
-    config: str | Path | ConfigDict, workdir: str | Path, overrides: Mapping[str, Any] | None = None
+    config: str | Path | ConfigDict,
+    workdir: str | Location,
+    overrides: Mapping[str, Any] | None = None,
 ) -> report.Report:
     """Does what `rmdc train` does, and returns the run's report.
 
     Args:
       config: A config, or what `--config` takes, such as "sudoku:smoke".
-      workdir: The folder for checkpoints, weights and report.
+      workdir: The folder for checkpoints, weights and report. It may be a gs:// or s3:// URL.
       overrides: Dotted fields to change, such as `{"model.width": 32}`.
     """
     config = configs.load(str(config)) if isinstance(config, str | Path) else config
@@ -43,7 +49,7 @@ def train(
 
 def run(
     config: ConfigDict,
-    path: str | Path,
+    path: str | Location,
     on_record: Callable[[dict], None] = lambda _: None,
     profile: str | Path | None = None,
 ) -> report.Report:
@@ -78,6 +84,8 @@ def run(
             if is_finished:
                 _log.info("This run has already finished.")
                 return documents.read_versioned(workdir.report, report.FORMAT_VERSION)
+            if jax.process_count() > 1:  # On a TPU pod, it need not be worker 0.
+                _log.info("Process 0 writes the work directory, from %s.", socket.gethostname())
             if workdir.seal.exists():
                 place = extension.begin(workdir, config.steps)
                 _log.info("Extending the run in %s. Its result stays until then.", place.root)
@@ -93,6 +101,8 @@ def run(
 
         if finished := hosts.on_primary(claim):
             return finished
+        if not hosts.is_primary() and not workdir.root.exists() and jax.default_backend() == "tpu":
+            _log.warning("%s is not shared, so the run is lost with process 0's disk.", path)
         from rmdc.training import loop  # Only now: Orbax and Optax are slow to import.
 
         trained = loop.train(task, config, place, on_record, Path(profile) if profile else None)
@@ -139,7 +149,7 @@ def _evaluations_per_example(task: tasks.Task, results: Evaluations) -> Any:
 
 
 def _results(workdir: Workdir, task: tasks.Task, trained: "Trained") -> report.Report:
-    documents.write_atomically(workdir.weights, weights.to_bytes(trained.weights))
+    storage.write(workdir.weights, weights.to_bytes(trained.weights))
     evaluations, about = evaluations_of(trained.weights.params, task.evaluators), workdir.about()
     result = report_of(trained.weights, task, evaluations)
     overlap.warn(result)
@@ -147,6 +157,6 @@ def _results(workdir: Workdir, task: tasks.Task, trained: "Trained") -> report.R
     result["flops"] = result.get("flops", {}) | {"training": trained.flops}
     result |= {key: about[key] for key in ("started", "extended", "start_sha256") if key in about}
     result["data_sha256"]["train"] = about["data"]["train_sha256"]
-    documents.write_atomically(workdir.outcomes, outcomes.to_bytes(evaluations))
-    documents.write_atomically(workdir.report, documents.to_json(result))
+    storage.write(workdir.outcomes, outcomes.to_bytes(evaluations))
+    storage.write(workdir.report, documents.to_json(result))
     return result

@@ -1,12 +1,12 @@
 """What a run will need, found by compiling its step without running it."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
 from ml_collections import ConfigDict
 
 from rmdc.errors import InputError
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import loop, optimiser, run, step, weights
 from rmdc.training import task as tasks
@@ -42,7 +42,7 @@ def pretend_devices(count: int) -> None:
     jax.config.update("jax_platforms", "cpu")
 
 
-def of(config: ConfigDict, path: str | Path | None = None) -> Size:
+def of(config: ConfigDict, path: str | Location | None = None) -> Size:
     """Checks a config and its data as training would, and sizes its step on JAX's devices.
 
     Args:

@@ -5,7 +5,6 @@ import itertools
 import math
 import urllib.parse
 from collections.abc import Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -15,6 +14,7 @@ from ml_collections import ConfigDict
 from rmdc.errors import InputError
 from rmdc.evidence import fields, ledger
 from rmdc.settings import VERSION_FIELD, version_of
+from rmdc.storage import Location
 from rmdc.training import config as configs
 from rmdc.training import workdir
 
@@ -51,7 +51,7 @@ def load(spec: str, overrides: Mapping[str, str] = MappingProxyType({})) -> Swee
         raise InputError(f"{spec}: {error}") from None
 
 
-def continued(sweep: Sweep, root: Path) -> Sweep:
+def continued(sweep: Sweep, root: Location) -> Sweep:
     """Gives a sweep that was registered or begun in `root` the defaults that it had then."""
     registered = [run for entry in ledger.Ledger(root).entries for run in entry.get("runs", ())]
     folders = (folder(root, arm, config.seed) for arm, each in sweep.items() for config in each)
@@ -67,9 +67,14 @@ def continued(sweep: Sweep, root: Path) -> Sweep:
     }
 
 
-def folder(root: Path, arm: str, seed: int) -> Path:
+def folder(root: Location, arm: str, seed: int) -> Location:
     """Returns the work directory of one run of a sweep."""
-    return root / arm / f"seed-{seed}"
+    return root / run_name(arm, seed)
+
+
+def run_name(arm: str, seed: int) -> str:
+    """Returns the path of a run's work directory within its sweep's folder."""
+    return f"{arm}/seed-{seed}"
 
 
 def _checked(definition: Any) -> tuple[Mapping[str, Any], list[dict[str, Any]], list[int]]:

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import arrays as array_files
 from rmdc.evidence import fields, runs
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.settings import DEFAULTS_VERSION, VERSION_FIELD, version_of
+from rmdc.storage import Location
 from rmdc.training import migrations
 
 FORMAT_VERSION = 2
@@ -71,30 +73,31 @@ def to_bytes(weights: Weights) -> bytes:
     return array_files.to_bytes(arrays, about)
 
 
-def located(source: str | Path | None) -> Path:
+def located(source: str | Location | None) -> Location:
     """Returns the weights file of a work directory, a file, or "shipped" or None."""
-    if source is not None and not isinstance(source, str | Path):
+    if source is not None and not isinstance(source, str | Location):
         raise InputError(f"weights are a path, got {source!r:.80}")
-    is_shipped = source is None or (source == "shipped" and not Path(source).exists())
+    is_shipped = source is None or (source == "shipped" and not storage.at("shipped").exists())
     try:
-        path = SHIPPED if is_shipped else Path(source or "").expanduser()
+        path = SHIPPED if is_shipped else storage.at(source or "")
         path = path / FILE_NAME if path.is_dir() else path
     except (OSError, RuntimeError) as error:  # A name that is too long, or an unknown ~user.
+        if storage.is_url(source):
+            raise
         raise InputError(f"no weights at {source!s:.80}: {error!s:.80}") from None
     if not path.is_file():
-        is_unfinished = path.name == FILE_NAME and path.with_name(runs.CONFIG).exists()
+        is_unfinished = path.name == FILE_NAME and (path.parent / runs.CONFIG).exists()
         hint = "; run its `rmdc train` command again to finish it" if is_unfinished else ""
         raise InputError(f"no weights at {path}{hint}")
     return path
 
 
-def stamped(source: str | Path | None) -> tuple[Path, tuple[int, ...]]:
-    """Returns the weights file, and numbers that change with it: together, a key for a cache."""
-    status = (path := located(source).resolve()).stat()
-    return path, (status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
+def stamped(source: str | Location | None) -> tuple[Location, tuple[int | str, ...]]:
+    """Returns the weights file, and values that change with it: together, a key for a cache."""
+    return (path := located(source).resolve()), storage.version(path)
 
 
-def read(source: str | Path | None) -> Weights:
+def read(source: str | Location | None) -> Weights:
     """Reads the weights that `located` finds."""
     arrays, about = array_files.read(path := located(source), FORMAT_VERSION)
     if arrays_sha256(arrays) != about.get("sha256") or not isinstance(about.get("config"), dict):

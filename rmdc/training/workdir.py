@@ -5,61 +5,59 @@ import dataclasses
 import datetime
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import filelock
-
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import checksums, documents, fields, outcomes, protection, runs
+from rmdc.storage import Location, locks
 
 FORMAT_VERSION = 1  # Of config.json, and of the checkpoints and metrics beside it.
-_LOCK_SECONDS = 1  # Enough to outwait `is_in_use`, which takes the lock for a moment.
 
 
 @dataclasses.dataclass(frozen=True)
 class Workdir:
     """The paths in a run's folder. `rmdc.evidence.runs.Run` reads a finished one."""
 
-    root: Path
+    root: Location
 
     @property
-    def config(self) -> Path:
+    def config(self) -> Location:
         return self.root / runs.CONFIG
 
     @property
-    def checkpoints(self) -> Path:
+    def checkpoints(self) -> Location:
         return self.root / runs.CHECKPOINTS
 
     @property
-    def metrics(self) -> Path:
+    def metrics(self) -> Location:
         return self.root / runs.METRICS
 
     @property
-    def tensorboard(self) -> Path:
+    def tensorboard(self) -> Location:
         return self.root / "tensorboard"
 
     @property
-    def weights(self) -> Path:
+    def weights(self) -> Location:
         return self.root / runs.WEIGHTS
 
     @property
-    def outcomes(self) -> Path:
+    def outcomes(self) -> Location:
         return self.root / outcomes.FILE_NAME
 
     @property
-    def report(self) -> Path:
+    def report(self) -> Location:
         return self.root / runs.REPORT
 
     @property
-    def seal(self) -> Path:
+    def seal(self) -> Location:
         return self.root / checksums.FILE_NAME
 
     @property
-    def lock(self) -> Path:
+    def lock(self) -> Location:
         return self.root / ".lock"
 
-    def checkpoint(self, step: int) -> Path:
+    def checkpoint(self, step: int) -> Location:
         return self.checkpoints / str(step)
 
     def extension(self, steps: int | str) -> "Workdir":
@@ -67,30 +65,24 @@ class Workdir:
         return Workdir(self.root / ".extended" / str(steps))
 
     @property
-    def earlier(self) -> Path:
+    def earlier(self) -> Location:
         """The folder that keeps the run's results from before it was extended, by their steps."""
         return self.root / "earlier"
 
     def saved_steps(self) -> list[int]:
         """Returns the steps that have a checkpoint, in rising order."""
-        names = (path.name for path in self.checkpoints.glob("[1-9]*"))
-        return sorted(int(name) for name in names if name.isdecimal())
+        found = (path for path in self.checkpoints.glob("[1-9]*") if path.name.isdecimal())
+        return sorted(int(path.name) for path in found if storage.is_in_view(path, self.seal.name))
 
     def has_results(self) -> bool:
         """Returns whether there is anything to protect: a record, a checkpoint or a result."""
         files = (self.metrics, self.weights, self.outcomes, self.report, self.seal)
-        has_files = any(path.exists() and path.stat().st_size for path in files)
+        has_files = any(path.is_file() and path.stat().st_size for path in files)
         return has_files or any(self.checkpoints.glob("[!.]*"))
 
     def is_in_use(self) -> bool:
         """Returns whether a process holds the folder's lock."""
-        if not self.lock.exists():
-            return False
-        try:
-            with filelock.FileLock(self.lock, timeout=0):
-                return False
-        except filelock.Timeout:
-            return True
+        return locks.is_held(self.lock)
 
     def about(self) -> dict[str, Any]:
         """Returns the content of config.json."""
@@ -100,29 +92,19 @@ class Workdir:
         return about
 
 
-def at(path: str | Path) -> Workdir:
-    """Returns the work directory at a user's path, which need not exist yet."""
-    if not isinstance(path, str | os.PathLike) or path == "":
+def at(path: str | Location) -> Workdir:
+    """Returns the work directory at a user's path or URL, which need not exist yet."""
+    if not isinstance(path, str | os.PathLike | Location) or path == "":
         raise InputError(f"a work directory is a path, got {path!r:.80}")
-    if "://" in str(path):
-        raise InputError(f"a work directory is a local or mounted folder, not a URL: {path}")
-    return Workdir(Path(path).expanduser().resolve())
+    return Workdir(storage.at(path).resolve())
 
 
 @contextlib.contextmanager
 def locked(workdir: Workdir) -> Iterator[None]:
     """Makes the folder, and keeps other runs out of it within the block."""
     protection.require_unsealed(workdir.root.parent)
-    workdir.root.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(workdir.lock, timeout=_LOCK_SECONDS)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{workdir.root} is in use by another run") from None
-    try:
+    with locks.held(workdir.lock, f"{workdir.root} is in use by another run"):
         yield
-    finally:
-        lock.release()
 
 
 def require_compatible(workdir: Workdir, config: Mapping[str, Any]) -> None:
@@ -186,7 +168,7 @@ def described(
     return about
 
 
-def require_files(folder: Path, files: Mapping[str, bytes]) -> None:
+def require_files(folder: Location, files: Mapping[str, bytes]) -> None:
     """Refuses a run whose copies of its task's files are not those that the task gives now."""
     for name, content in files.items():
         if not (folder / name).is_file():
@@ -195,14 +177,14 @@ def require_files(folder: Path, files: Mapping[str, bytes]) -> None:
             raise InputError(f"{folder / name} is not the one that the run's config gives")
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_files(folder: Location, files: Mapping[str, bytes]) -> None:
     """Writes each file whole or not at all."""
     for name, content in files.items():
-        documents.write_atomically(folder / name, content)
+        storage.write(folder / name, content)
 
 
 def reopen(workdir: Workdir, about: Mapping[str, Any]) -> None:
     """Removes what an evaluation that was cut short has left, and writes config.json."""
     for path in (workdir.report, workdir.outcomes, workdir.weights):
-        path.unlink(missing_ok=True)
-    documents.write_atomically(workdir.config, documents.to_json(about))
+        storage.remove(path)
+    storage.write(workdir.config, documents.to_json(about))

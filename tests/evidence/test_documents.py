@@ -2,26 +2,27 @@ import os
 
 import pytest
 
+from rmdc import storage
 from rmdc.errors import InputError
 from rmdc.evidence import documents
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     path = tmp_path / "report.json"
-    documents.write_atomically(path, b"old")
+    storage.write(path, b"old")
 
     def full(_):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space.*report.json"):
         patch.setattr(os, "fsync", full)
-        documents.write_atomically(path, b"new")
+        storage.write(path, b"new")
     assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {"report.json": b"old"}
 
 
 def test_a_document_reads_back(tmp_path):
     document = {"format_version": 2, "text": "é\n"}
-    documents.write_atomically(tmp_path / "a.json", documents.to_json(document))
+    storage.write(tmp_path / "a.json", documents.to_json(document))
     assert documents.read_versioned(tmp_path / "a.json", 2) == document
 
 

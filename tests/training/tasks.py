@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rmdc.storage import locks
 from rmdc.training import config as configs
 from rmdc.training import sharding
 from tests import toy
@@ -27,6 +28,7 @@ def flags(workdir, builder="steered", **fields):
 
 
 def steered(config):
+    locks.LEASE_SECONDS = float(os.environ.get("TOY_LEASE_SECONDS", locks.LEASE_SECONDS))
     task = toy.build(config)
 
     def batch(step):

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
 
 import jax
@@ -14,7 +15,7 @@ from rmdc.cli.main import main
 from rmdc.errors import InputError
 from rmdc.evidence import checksums
 from rmdc.experiments import audit
-from rmdc.training import extension, flops, optimiser, stopping, weights
+from rmdc.training import flops, optimiser, stopping, weights
 from rmdc.training import run as runs
 from rmdc.training.optimiser import OptimiserSettings
 from tests.training import tasks
@@ -166,7 +167,7 @@ def test_a_finished_run_survives_more_steps(tmp_path, monkeypatch):
         runs.run(longer, tmp_path)
     assert not audit.run_faults(tmp_path) and runs.run(config(), tmp_path) == first
 
-    monkeypatch.setattr(extension.shutil, "rmtree", _killed_in(tmp_path / "checkpoints"))
+    monkeypatch.setattr(shutil, "rmtree", _killed_in(tmp_path / "checkpoints"))
     with pytest.raises(KeyboardInterrupt):
         runs.run(config(steps=50), tmp_path)
     monkeypatch.undo()
@@ -180,7 +181,7 @@ def test_a_finished_run_survives_more_steps(tmp_path, monkeypatch):
         runs.run(config(), tmp_path)
 
 
-def _killed_in(folder, rmtree=extension.shutil.rmtree):
+def _killed_in(folder, rmtree=shutil.rmtree):
     def remove(path, **options):
         rmtree(path, **options)
         if path == folder:

@@ -223,5 +223,5 @@ def test_someone_elses_files_are_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="not written by rmdc"):
         runs.run(tasks.config(), tmp_path)
     assert (tmp_path / "report.json").read_text() == "mine"
-    with pytest.raises(InputError, match="not a URL"):
+    with pytest.raises(InputError, match="neither a path"):
         runs.run(tasks.config(), "bucket://runs")

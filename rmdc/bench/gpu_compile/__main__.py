@@ -15,6 +15,7 @@ from typing import Any
 
 from absl import app, flags
 
+from rmdc import storage
 from rmdc.bench.gpu_compile import compiler, programs
 from rmdc.bench.gpu_compile.programs import Program
 from rmdc.errors import InputError
@@ -77,7 +78,7 @@ def main(argv: list[str]) -> int:
     if flags.FLAGS.output:
         about = {"format_version": FORMAT_VERSION, "versions": with_compiler.versions}
         content = documents.to_json(about | provenance.code() | {"programs": found})
-        documents.write_atomically(Path(flags.FLAGS.output), content)
+        storage.write(Path(flags.FLAGS.output), content)
     return int(any("fault" in row for row in found))
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.experimental import topologies
 
+from rmdc import storage
 from rmdc.bench.gpu_compile.programs import Program
 from rmdc.errors import InputError
 from rmdc.evidence import documents
@@ -133,7 +134,7 @@ class Compiler:
             memory: Any = lowered.compile(self._options).memory_analysis()
             sizes = (getattr(memory, f"{part}_size_in_bytes") for part in _MEMORY)
             found = read_ptxas([report.read_text() for report in self._reports.iterdir()])
-            documents.write_atomically(path, documents.to_json({"memory": sum(sizes), **found}))
+            storage.write(path, documents.to_json({"memory": sum(sizes), **found}))
         return json.loads(path.read_text())
 
 

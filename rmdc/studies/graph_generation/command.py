@@ -12,6 +12,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import define_output_flags, formatted
@@ -30,7 +31,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError(f"--plot names an .svg file, got {plot}")
     for path in (flag_values.output, plot):
         require_writable(path)
-    paths = [Path(arg).expanduser() for arg in args]
+    paths = [storage.at(arg) for arg in args]
     found, unfinished = arms.gathered(paths) if paths else ([], [])
     for folder in unfinished:
         logging.getLogger(__name__).warning("%s has not finished, and is left out.", folder)

@@ -1,18 +1,20 @@
 """Turns a bill of materials into lawful graphs, with trained weights."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from rmdc.data_gen.programs.graph import MOTIFS, Graph
 from rmdc.errors import InputError
+from rmdc.storage import Location
 from rmdc.studies.programs import arrays, sampler, scoring
 from rmdc.studies.programs.settings import ProgramSettings
 from rmdc.training import weights
 
 
-def route(path: str | Path, motifs: Sequence[int], samples: int = 1, seed: int = 0) -> list[Graph]:
+def route(
+    path: str | Location, motifs: Sequence[int], samples: int = 1, seed: int = 0
+) -> list[Graph]:
     """Draws graphs for a bill of materials, each through the exact solver.
 
     Args:

@@ -14,12 +14,14 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import arms, comparison, documents, published, report, runs
 from rmdc.evidence.tables import Cell, Figure, Table
+from rmdc.storage import Location
 
 _ARMS = ("learned", "hand", "none")
 _PICTURES = (".png", ".svg", ".pdf")
@@ -35,7 +37,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError(
             "ruler takes calibration or recovery, and a path. See `rmdc ruler --help`."
         )
-    path = Path(args[1]).expanduser()
+    path = storage.at(args[1])
     if args[0] == "calibration":
         _plot(path, flag_values.output or "calibration.png")
         return 0
@@ -44,7 +46,7 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     return 0
 
 
-def _plot(path: Path, output: str) -> None:
+def _plot(path: Location, output: str) -> None:
     require_writable(output)
     if (suffix := Path(output).suffix.lower()) not in _PICTURES:
         raise InputError(f"--output must end in one of {', '.join(_PICTURES)}, got {output!r}")
@@ -57,7 +59,7 @@ def _plot(path: Path, output: str) -> None:
         plots.calibration(metrics).savefig(stream, format=suffix[1:])
 
 
-def _recovery(root: Path, metric: str) -> Table:
+def _recovery(root: Location, metric: str) -> Table:
     found, unfinished = arms.gathered([root])
     if unfinished:
         raise InputError(f"{unfinished[0]} has not finished")

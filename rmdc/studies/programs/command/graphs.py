@@ -10,6 +10,7 @@ from pathlib import Path
 
 from absl import flags
 
+from rmdc import storage
 from rmdc.cli.output import open_output
 from rmdc.data_gen.programs import extraction, files
 from rmdc.data_gen.programs.extraction import Skipped
@@ -73,7 +74,7 @@ def route(options: flags.FlagValues, *words: str) -> int:
         format = _format(options, "json", stream.isatty())
         from rmdc.studies.programs import router
 
-        weights = Path(options.workdir).expanduser()
+        weights = storage.at(options.workdir)
         drawn = router.route(weights, bill.motifs, options.samples, options.seed)
         stream.write(_rendered(_best(bill, drawn), format))
     return 0
