@@ -272,14 +272,14 @@ class WeightedSum(Rule):
     def holds(self, boards: np.ndarray) -> np.ndarray:
         cells, values = np.array(self.candidates, int).reshape(-1, 2).T
         total = (boards[..., cells] == values) @ np.array(self.weights, np.int64)
-        least, most = self._bounds
+        least, most = self.bounds
         return (least <= total) & (total <= most)
 
     def encode(self, encoder: Encoder) -> None:
         added: dict[int, list[int]] = collections.defaultdict(lambda: [0] * encoder.values)
         for (cell, value), weight in zip(self.candidates, self.weights, strict=True):
             added[cell][value - 1] += weight
-        layers, (least, most), totals = [], self._bounds, {0}
+        layers, (least, most), totals = [], self.bounds, {0}
         lowest, highest = (sum(map(extreme, added.values())) for extreme in (min, max))
         room = 0
         for weights in added.values():
@@ -300,8 +300,8 @@ class WeightedSum(Rule):
         _encode_steps(encoder, list(added), layers)
 
     @property
-    def _bounds(self) -> tuple[int, int]:
-        """A missing or huge bound becomes one that no sum passes."""
+    def bounds(self) -> tuple[int, int]:
+        """The least and the most. A missing or huge bound becomes one that no sum passes."""
         far = MAX_WEIGHT * len(self.weights) + 1
         least = -far if self.at_least is None else min(max(self.at_least, -far), far)
         return least, far if self.at_most is None else min(max(self.at_most, -far), far)

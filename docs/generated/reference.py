@@ -20,7 +20,16 @@ from .figures import table
 _API = {
     "Solving and training": {"rmdc": "solve Answer read load Model train evaluate"},
     "The verifier": {
-        "rmdc.kernels": "Problem all_different check legal_sets propagate solve fill minimise"
+        "rmdc.kernels": "Problem all_different check legal_sets propagate solve fill minimise",
+        "rmdc.kernels.exact": "solve",
+    },
+    "Stating a problem": {
+        "rmdc.kernels": "problem_of AllDifferent Sum Less Table ExactlyOne AtMostOne AtLeastOne "
+        "WeightedSum",
+        "rmdc.data_gen.instances": "Instance",
+        "rmdc.data_gen.reading": "read_instances read_puzzles from_cpmpy",
+        "rmdc.data_gen.reading.stated": "as_json",
+        "rmdc.data_gen.reading.formulas": "as_cnf",
     },
     "Generated puzzles": {
         "rmdc.data_gen.generate": "generate examples",
