@@ -13,6 +13,7 @@ from rmdc.errors import InputError
 if TYPE_CHECKING:
     from rmdc.boards.answers import Answer, read, solve
     from rmdc.boards.model import Model, load
+    from rmdc.data_gen.induction import learn_rules
     from rmdc.experiments.evaluation import evaluate
     from rmdc.training.run import train
 
@@ -22,10 +23,21 @@ _HOMES = {
     "read": "boards.answers",
     "Model": "boards.model",
     "load": "boards.model",
+    "learn_rules": "data_gen.induction",
     "evaluate": "experiments.evaluation",
     "train": "training.run",
 }
-__all__ = ["Answer", "InputError", "Model", "evaluate", "load", "read", "solve", "train"]
+__all__ = [
+    "Answer",
+    "InputError",
+    "Model",
+    "evaluate",
+    "learn_rules",
+    "load",
+    "read",
+    "solve",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -56,7 +56,7 @@ def read_puzzles(
         return
     with open_source(source) as text:
         count = 0
-        for batch in _batches(text, problem, colours, solutions):
+        for batch in batches_of(text, problem, colours, solutions):
             _check_solutions(text, batch)
             if len(batch.boards):
                 count += len(batch.boards)
@@ -114,9 +114,10 @@ def states_rules(source: str | os.PathLike[str]) -> bool:
         return False
 
 
-def _batches(
+def batches_of(
     source: Source, problem: Problem | None, colours: int | None, solutions: bool
 ) -> Iterator[Batch]:
+    """Streams the puzzles of an open source, and leaves their solutions unchecked."""
     if problem is not ANY_GRAPH and (found := own_rules(source, solutions)) is not None:
         if colours is not None and problem is None:
             raise InputError(f"--colours is for DIMACS graphs, and {source.name} is not one")

@@ -31,6 +31,7 @@ _API = {
         "rmdc.data_gen.reading.stated": "as_json",
         "rmdc.data_gen.reading.formulas": "as_cnf",
     },
+    "Learning rules": {"rmdc": "learn_rules", "rmdc.data_gen.induction": "Learned"},
     "Generated puzzles": {
         "rmdc.data_gen.generate": "generate examples",
         "rmdc.data_gen.families": "Family",

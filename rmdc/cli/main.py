@@ -35,6 +35,7 @@ from rmdc.settings import hint
 COMMANDS = {
     "solve": ("cli.solve", "Solve puzzles with the model, with exact search, or with both."),
     "generate": ("cli.generate", "Generate puzzles and their solutions."),
+    "rules": ("cli.rules", "Learn a problem's rules from its solved boards."),
     "train": ("cli.train", "Train a model, or resume its training, then evaluate it."),
     "configs": ("cli.configs", "List the configs, or the fields of one."),
     "launch": ("cli.launch", "Run a sweep of arms and seeds, here or on a cluster."),

@@ -9,23 +9,39 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8
 
 from rmdc.boards import Boards
-from rmdc.data_gen import canonical, families, generate, problems, trajectories
+from rmdc.data_gen import canonical, families, generate, induction, problems, trajectories
 from rmdc.data_gen.families import Examples
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
 from rmdc.data_gen.trajectories import Trajectories
 from rmdc.errors import InputError
 from rmdc.evidence.report import Origin
-from rmdc.kernels.problem import Problem
-from rmdc.studies.ruler import induction
+from rmdc.kernels.problem import Problem, all_different
 from rmdc.studies.ruler.settings import DataSettings, PuzzleSettings
 
 VALIDATION_SIZE = 128  # The puzzles that `eval_every` scores.
+# Two unrelated cells agree on one board in `values`. In this many boards for each value, they
+# never do with a chance of about e**-20.
+BOARDS_PER_VALUE = 20
 # The sets of one split start this far apart in it, so that no puzzle is in two.
 _STRETCH = 2**24
 _ORDERS, _BATCHES, _CLUES, _PROBES = range(4)  # Streams of random numbers.
 
 # The runs of a sweep, in one process, share their puzzles.
 generated = functools.lru_cache(16)(generate.generate)
+
+
+def induced(solutions: Boards, values: int) -> Problem:
+    """Takes cells that never agree to be rivals, and a clique of rivals to be a group.
+
+    The solutions are known to be right, and a rule that the others imply is found too.
+    """
+    if len(solutions) < BOARDS_PER_VALUE * values:
+        raise InputError(
+            f"inducing a rule on {values} values needs at least {BOARDS_PER_VALUE * values} "
+            f"solved boards, got {len(solutions)}"
+        )
+    rivals = induction.agreements(solutions) == 0
+    return all_different(solutions.shape[1], values, induction.cliques_over(rivals, within=rivals))
 
 
 class Labelled(NamedTuple):
@@ -84,7 +100,7 @@ class Puzzles:
             return problem
         if rule == "induced":  # From the trajectories' last states.
             with jax.ensure_compile_time_eval():  # A loss may be the first to ask.
-                return induction.induced(self.train_set.solutions, problem.values)
+                return induced(self.train_set.solutions, problem.values)
         return self.named(rule, "data.rule")
 
     def origin(self, examples: Examples, file: str = "") -> Origin:

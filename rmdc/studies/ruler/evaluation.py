@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from rmdc.boards import Boards
-from rmdc.data_gen import symmetries
+from rmdc.data_gen import induction, symmetries
 from rmdc.data_gen.families import Examples
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimates
 from rmdc.kernels.problem import Problem
-from rmdc.studies.ruler import adaptation, data, induction, probe, search, sources
+from rmdc.studies.ruler import adaptation, data, probe, search, sources
 from rmdc.studies.ruler.inference import Prediction, Ruler
 from rmdc.studies.ruler.search import Consumer, Scores, Searched, Source
 from rmdc.studies.ruler.settings import RulerSettings

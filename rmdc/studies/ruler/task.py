@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from rmdc.boards.denoisers import Params
-from rmdc.data_gen import canonical, reading
+from rmdc.data_gen import canonical, induction, reading
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
 from rmdc.kernels import exact
 from rmdc.kernels.contract import MAX_GUESSES
-from rmdc.studies.ruler import data, induction, pool
+from rmdc.studies.ruler import data, pool
 from rmdc.studies.ruler.evaluation import RulerEvaluator
 from rmdc.studies.ruler.inference import Ruler
 from rmdc.studies.ruler.network import Network, Transition
