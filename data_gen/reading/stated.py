@@ -141,9 +141,9 @@ def _problem(record: dict[str, Any]) -> Problem:
     count, values, stated = (record[key] for key in _NEEDED)
     count, values = (int(n) if type(n) is float and n.is_integer() else n for n in (count, values))
     if type(count) is not int or not 1 <= count <= MAX_CELLS:
-        raise InputError(f"a problem has 1 to {MAX_CELLS:,} cells, got {_shown(count)}")
+        raise InputError(f"cells must be a whole number from 1 to {MAX_CELLS:,}, got {_shown(count)}")
     if type(values) is not int:
-        raise InputError(f"values says how many values a cell may take, got {_shown(values)}")
+        raise InputError(f"values must be how many values a cell may take, got {_shown(values)}")
     if not isinstance(stated, list):
         raise InputError(f"rules must be a list, got {_shown(stated)}")
     if len(stated) > MAX_RULES:

@@ -92,7 +92,7 @@ def test_only_the_same_rules_are_joined():
         ("..1.", "..4.", "the puzzle has '4' in cell 3"),
         ('"name": "small"', '"solution": "2313"', "rule 2 (sum): the solution breaks it"),
         ('"name": "small"', '"format_version": 2', "reads format_version 1, got 2"),
-        ('"cells": 4', '"cells": 999999999', "1 to 100,000 cells, got 999999999"),
+        ('"cells": 4', '"cells": 999999999', "from 1 to 100,000, got 999999999"),
         ('"values": 3', '"values": 33', "1 to 32 values, got 33"),
         ('"values": 3, ', "", 'needs the key "values"'),
         ('"equals": 5', '"equals": ' + "9" * 5000, "line 1: Exceeds the limit"),
