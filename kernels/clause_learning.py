@@ -15,6 +15,7 @@ from rmdc.kernels.problem import Problem
 _MOST_CONFLICTS, _FEWEST_CONFLICTS, _CLAUSES_TIMES_CONFLICTS = 2000, 100, 10**8
 # On a formula, CaDiCaL's local search gets about as much time as each of a search's first turns.
 _WALKS, _WALK_TICKS = 32, 4_000_000
+_ROWS = 2**16  # How many clauses are held as Python lists at a time.
 
 
 class Learner:
@@ -47,7 +48,8 @@ class Learner:
         self._thread = ThreadPoolExecutor(1)
         self._solver = Cadical300()
         for block in formula.blocks:
-            self._add(renamed[block].tolist())
+            for at in range(0, len(block), _ROWS):
+                self._add(renamed[block[at : at + _ROWS]].tolist())
 
     def __enter__(self) -> Self:
         return self

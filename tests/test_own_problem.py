@@ -13,7 +13,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parents[1] / "docs/guide/problems.md").read_text()
-EXAMPLE = PAGE.partition("## Your own problem")[2]
+EXAMPLE = PAGE.partition("## Training on your own problem")[2]
 BRIEFLY = ["steps=20", "data.train_size=20", "eval.size=8", "eval.splits=test", "decoder.budget=8"]
 
 

@@ -1,5 +1,6 @@
 """The problem that a user chose with --problem, --regions or --colours."""
 
+import functools
 import logging
 import math
 import numbers
@@ -56,6 +57,15 @@ def own_rules(source: Source, solutions: bool) -> Iterator[Batch] | None:
 
 def problem_in(path: str) -> Problem:
     """Returns the rules in a rules file or a formula, all of whose problems must share them."""
+    try:
+        found = Path(path).stat()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return _problem_in(path, (found.st_ino, found.st_size, found.st_mtime_ns))
+
+
+@functools.lru_cache(maxsize=8)
+def _problem_in(path: str, _stamp: tuple[int, ...]) -> Problem:
     with open_source(Path(path)) as source:
         batches = own_rules(source, solutions=False) or stated.read(source)
         if (first := next(batches, None)) is None:

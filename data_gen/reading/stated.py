@@ -20,12 +20,13 @@ from rmdc.data_gen.reading.batch import Batch
 from rmdc.data_gen.reading.source import Source
 from rmdc.errors import InputError
 from rmdc.kernels import host
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import MAX_VALUES, Problem
 from rmdc.kernels.rules import RULES, Rule, problem_of, rules_of
 from rmdc.settings import hint
 
 FORMAT_VERSION = 1
 MAX_CELLS = 100_000
+MAX_CANDIDATES = 400_000  # Cells times values.
 MAX_RULES = 1_000_000
 _BATCH = 4096
 _NEEDED = ("cells", "values", "rules")
@@ -141,9 +142,13 @@ def _problem(record: dict[str, Any]) -> Problem:
     count, values, stated = (record[key] for key in _NEEDED)
     count, values = (int(n) if type(n) is float and n.is_integer() else n for n in (count, values))
     if type(count) is not int or not 1 <= count <= MAX_CELLS:
-        raise InputError(f"cells must be a whole number from 1 to {MAX_CELLS:,}, got {_shown(count)}")
+        raise InputError(
+            f"cells must be a whole number from 1 to {MAX_CELLS:,}, got {_shown(count)}"
+        )
     if type(values) is not int:
         raise InputError(f"values must be how many values a cell may take, got {_shown(values)}")
+    if values <= MAX_VALUES and count * values > MAX_CANDIDATES:
+        raise InputError(f"cells times values may be {MAX_CANDIDATES:,}, got {count * values:,}")
     if not isinstance(stated, list):
         raise InputError(f"rules must be a list, got {_shown(stated)}")
     if len(stated) > MAX_RULES:

@@ -24,6 +24,7 @@ def imported_by(*args):
         (["--version"], 0),
         (["solve", "short"], 2),
         (["solve", line(solved()), "--solver=exact"], 0),
+        (["solve", "p cnf 2100 1\n1 0\n", "--solver=exact"], 0),  # It reaches clause learning.
     ],
     ids=str,
 )

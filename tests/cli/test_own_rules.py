@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,10 @@ def test_a_rules_file_is_the_problem_of_ordinary_puzzles(run, grades):
     assert ",98,unique," in run("solve", "9.\n", "--problem=sum.json", "--solver=exact")
     given = "puzzle,prediction\n9.,98\n.9,99\n"
     assert grades(given, "--problem=sum.json") == ["correct", "breaks_a_rule"]
+
+
+def test_the_manuals_problem_has_the_answer_that_it_shows(run):
+    page = (Path(__file__).parents[2] / "docs/guide/problems.md").read_text()
+    Path("small.json").write_text(re.search(r"(?s)```json\n(.*?)```", page)[1])
+    assert re.search("each problem: (.*)", page)[1] in run("solve", "small.json", "--solver=exact")
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})

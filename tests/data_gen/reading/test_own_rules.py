@@ -93,6 +93,7 @@ def test_only_the_same_rules_are_joined():
         ('"name": "small"', '"solution": "2313"', "rule 2 (sum): the solution breaks it"),
         ('"name": "small"', '"format_version": 2', "reads format_version 1, got 2"),
         ('"cells": 4', '"cells": 999999999', "from 1 to 100,000, got 999999999"),
+        ('4, "values": 3', '99999, "values": 9', "cells times values may be 400,000, got 899,991"),
         ('"values": 3', '"values": 33', "1 to 32 values, got 33"),
         ('"values": 3, ', "", 'needs the key "values"'),
         ('"equals": 5', '"equals": ' + "9" * 5000, "line 1: Exceeds the limit"),
