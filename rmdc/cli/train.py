@@ -17,7 +17,6 @@ import sys
 from typing import Any
 
 from absl import flags
-from ml_collections import ConfigDict
 
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import require_writable
@@ -56,12 +55,12 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError(f"train takes flags only, got {rest[0]!r}. See `rmdc train --help`.")
     if not (flag_values.config and (flag_values.workdir or flag_values.dry_run)):
         raise InputError("train needs --config and --workdir. See `rmdc train --help`.")
-    config = configs.overridden(configs.load(flag_values.config), overrides)
     peers = _peers(flag_values)
     if flag_values.dry_run:
-        return _dry_run(config, flag_values)
+        return _dry_run(flag_values, overrides)
     if flag_values.devices:
         raise InputError("--devices goes with --dry_run. A run uses all the devices that JAX sees.")
+    config = configs.overridden(configs.load(flag_values.config), overrides)
     require_writable(flag_values.profile)
 
     from rmdc.training import hosts, stopping
@@ -92,14 +91,15 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
     return 0
 
 
-def _dry_run(config: ConfigDict, options: flags.FlagValues) -> int:
+def _dry_run(options: flags.FlagValues, overrides: dict[str, str]) -> int:
     if options.coordinator:
         raise InputError("a dry run is one process; give --devices=N in place of --coordinator")
 
     from rmdc.training import sizing
 
-    if options.devices:
+    if options.devices:  # First, since importing a user's config or task may start JAX.
         sizing.pretend_devices(options.devices)
+    config = configs.overridden(configs.load(options.config), overrides)
     size = sizing.of(config, options.workdir or None)
     parts = ", ".join(f"{name} {_bytes(each)}" for name, each in size.memory._asdict().items())
     rows = {

@@ -56,7 +56,8 @@ def of(config: ConfigDict, path: str | Location | None = None) -> Size:
     config = run.checked(config, begun, path)
     task, settings, _ = loop.prepared(tasks.build(config), config, saved)
     batch = task.batch(1)
-    task.train_sha256()
+    for check in (task.train_sha256, task.seen, task.files):  # Each may refuse its input.
+        check()
     transform = optimiser.build(settings.optimiser, settings.steps)
     stepper = step.build(task, transform, settings.seed, batch)
     memories = [_memory(stepper.compiled(each)) for each in task.other_batches() or [batch]]
