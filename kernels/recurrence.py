@@ -6,6 +6,7 @@ cache, and spends nothing on candidates that are already settled.
 
 import functools
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int8, Int32
 
 from rmdc.kernels import library
+from rmdc.kernels.links import Links, links_of
 
 TARGET = "rmdc_recur"
 WIDTHS = (16, 32, 64)
@@ -21,6 +23,14 @@ HEADS, _PADDED_HEADS = 3, 8
 
 State = Float[Array, "board cell value width"]
 Heads = Float[Array, "board step head cell value"]
+
+
+class _Options(NamedTuple):
+    steps: int
+    reported: int
+    groups: int
+    by_kind: bool
+    flops: int  # The kernel ignores them. They are there for whoever counts a program's.
 
 
 @functools.cache
@@ -36,7 +46,7 @@ def is_built() -> bool:
 
 def unroll(
     params: Mapping[str, Array],
-    groups: Int32[Array, "*board group member"],
+    groups: Int32[Array, "*board group member"] | Links,
     marks: Int8[Array, "board cell value"],
     state: State,
     steps: int,
@@ -45,11 +55,14 @@ def unroll(
     """Applies the block `steps` times, and gives the heads of the last `reported` of them."""
     if not is_built():
         raise RuntimeError("the fused recurrence needs rmdc to be installed with a C++ compiler")
-    table = groups.reshape(-1, *groups.shape[-2:])
-    return _unroll(_flatten(params), table, marks, state, steps, reported)
+    links, by_kind = links_of(groups, marks.shape[-1]), len(params["rivals"]) > len(params["gate"])
+    work = steps * flops(groups, state.shape, by_kind)
+    options = _Options(steps, reported, links.count, by_kind, work)
+    table = links.table.reshape(-1, *links.shape[-2:])
+    return _unroll(_flatten(params), table, marks, state, options)
 
 
-def shapes(width: int) -> dict[str, tuple[int, ...]]:
+def shapes(width: int, by_kind: bool = False) -> dict[str, tuple[int, ...]]:
     """Returns the shape of each parameter, in the order of `Params` in csrc/denoiser/job.h."""
     hidden = 2 * width
     return {
@@ -57,9 +70,9 @@ def shapes(width: int) -> dict[str, tuple[int, ...]]:
         "message_bias": (width,),
         "chosen": (width,),
         "group_in": (width, hidden),
-        "group_bias": (2, hidden),
+        "group_bias": (2 + by_kind, hidden),
         "group_out": (hidden, hidden),
-        "rivals": (width, hidden),
+        "rivals": ((1 + by_kind) * width, hidden),
         "own": (width, hidden),
         "own_bias": (hidden,),
         "back": (hidden, width),
@@ -71,12 +84,15 @@ def shapes(width: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def flops(groups_shape: tuple[int, ...], state_shape: tuple[int, ...]) -> int:
+def flops(groups: Array | Links, state_shape: tuple[int, ...], by_kind: bool = False) -> int:
     """Returns the FLOPs of one application as the module defines it, with every candidate open."""
-    (groups, members), (boards, cells, values, width) = groups_shape[-2:], state_shape
-    products = cells * values * (7 * width + HEADS) + (cells + groups * values) * 6 * width
-    if groups * members * cells <= MAX_ONE_HOT:
-        products += groups * (2 + members) * cells * values
+    (count, members), (boards, cells, values, width) = groups.shape[-2:], state_shape
+    answering = groups.count if isinstance(groups, Links) else count * values
+    products = (
+        cells * values * ((7 + 2 * by_kind) * width + HEADS) + (cells + answering) * 6 * width
+    )
+    if not (by_kind or isinstance(groups, Links)) and count * members * cells <= MAX_ONE_HOT:
+        products += count * (2 + members) * cells * values
     return 2 * boards * width * products
 
 
@@ -91,40 +107,43 @@ def _flatten(params: Mapping[str, Array]) -> Float[Array, " parameter"]:
     return jnp.concatenate([laid_out[name].ravel() for name in shapes(len(params["gate"]))])
 
 
-def _call(name: str, shapes: list[tuple[int, ...]], steps: int, *args: Array) -> list[Array]:
+def _call(name: str, shapes: list[tuple[int, ...]], options: _Options, *args: Array) -> list[Array]:
     results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
     return list(
         jax.ffi.ffi_call(name, results, vmap_method="sequential")(
             *args,
-            steps=np.int32(steps),
+            steps=np.int32(options.steps),
+            groups=np.int32(options.groups),
+            by_kind=np.int32(options.by_kind),
+            flops=np.int64(options.flops),
             threads=np.int32(library.threads()),
-            portable=library.portable(),
+            portable=np.int32(library.portable()),
         )
     )
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(4, 5))
+@functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
 def _unroll(
-    flat: Array, table: Array, marks: Array, state: State, steps: int, reported: int
+    flat: Array, table: Array, marks: Array, state: State, options: _Options
 ) -> tuple[State, Heads]:
     boards, cells, values = marks.shape
-    shapes = [state.shape, (boards, reported, HEADS, cells, values)]
-    state, heads = _call(TARGET, shapes, steps, flat, table, marks, state)
+    shapes = [state.shape, (boards, options.reported, HEADS, cells, values)]
+    state, heads = _call(TARGET, shapes, options, flat, table, marks, state)
     return state, heads
 
 
 def _forward(
-    flat: Array, table: Array, marks: Array, state: State, steps: int, reported: int
+    flat: Array, table: Array, marks: Array, state: State, options: _Options
 ) -> tuple[tuple[State, Heads], tuple[Array, ...]]:
-    return _unroll(flat, table, marks, state, steps, reported), (flat, table, marks, state)
+    return _unroll(flat, table, marks, state, options), (flat, table, marks, state)
 
 
 def _backward(
-    steps: int, reported: int, inputs: tuple[Array, ...], cotangents: tuple[State, Heads]
+    options: _Options, inputs: tuple[Array, ...], cotangents: tuple[State, Heads]
 ) -> tuple[Array, None, None, State]:
     flat, _, _, state = inputs
     shapes = [(len(state), flat.size), state.shape]
-    by_board, d_state = _call("rmdc_recur_backward", shapes, steps, *inputs, *cotangents)
+    by_board, d_state = _call("rmdc_recur_backward", shapes, options, *inputs, *cotangents)
     return by_board.sum(0), None, None, d_state
 
 

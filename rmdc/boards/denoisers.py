@@ -5,7 +5,8 @@ A *board network* is a Flax module that works on one board, with three methods:
 - `initial_state()` returns arrays: the state before the first application. It has no parameters.
 - `embed(marks, groups)` returns what every application is given. `marks` is `int8[cell, value]`,
   with 0 for an open candidate, 1 for a chosen one and 2 for an excluded one. `groups` is
-  `int32[group, member]`, padded with -1.
+  `int32[group, member]`, padded with -1. Under rules other than all-different it is a
+  `rmdc.kernels.links.Links`, and the board includes hidden cells and filler.
 - `step(state, given)` applies the network once. It returns the new state, and heads of shape
   `[head, cell, value]`. The first head is the values' logits. A second, if there is one, is the
   logit that a candidate is in conflict, and a third is its merit as a guess.
@@ -29,7 +30,7 @@ from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Groups, Marks,
 from rmdc.boards.settings import ModelSettings
 from rmdc.errors import InputError
 from rmdc.kernels import recurrence as fused
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import Problem, all_different
 from rmdc.settings import setting
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ Heads = Float[Array, "board step head cell value"]
 CONFLICT_OFFSET = 4.0
 # Ablations that hold one parameter constant, and so can still use the fused kernel.
 _HELD = {"rivals": ("rivals", 0.0), "group_mlp": ("group_out", 0.0), "gate": ("gate", 1.0)}
+_NO_RULES = all_different(1, 1, [])
 INGREDIENTS = (*_HELD, "squares", "logs")
 
 
@@ -107,10 +109,10 @@ class Denoiser(abc.ABC):
 
 @dataclasses.dataclass(frozen=True)
 class FlaxDenoiser(Denoiser):
-    """Any board network. `groups_shape` is that of one board's groups."""
+    """Any board network. `problem` shows the form of one board's groups."""
 
     module: "nn.Module"
-    groups_shape: tuple[int, ...] = (1, 1)
+    problem: Problem = _NO_RULES
 
     def init(self, key: PRNGKeyArray) -> Params:
         return jax.jit(self._initialised)(key)[1].get("params", {})
@@ -151,7 +153,7 @@ class FlaxDenoiser(Denoiser):
 
     def _initialised(self, key: PRNGKeyArray) -> Any:
         marks = jnp.zeros((self.cells, self.values), jnp.int8)
-        groups = jnp.zeros(self.groups_shape, int)
+        groups = shapes.blank_groups(self.problem)
 
         def once(net: Any) -> Any:
             return net.step(net.initial_state(), net.embed(marks, groups))
@@ -167,6 +169,9 @@ class EquivariantDenoiser(Denoiser):
     dtype: Any = jnp.float32
     implementation: str = "auto"
     without: str = setting("", "An ingredient to leave out.", choices=("", *INGREDIENTS))
+    by_kind: bool = setting(
+        False, "Whether it weighs groups that allow one member apart from those that need one."
+    )
 
     # The heads read a state of unit size, and sure beliefs need larger logits than that.
     gain: ClassVar[float] = 3.0
@@ -196,7 +201,7 @@ class EquivariantDenoiser(Denoiser):
         return jnp.zeros((boards, self.cells, self.values, self.width))
 
     def shapes(self) -> Params:
-        known = fused.shapes(self.width)
+        known = fused.shapes(self.width, self.by_kind)
         return {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in known.items()}
 
     def unroll(
@@ -224,7 +229,9 @@ class EquivariantDenoiser(Denoiser):
     def _in_flax(self) -> FlaxDenoiser:
         from rmdc.nets.equivariant import Equivariant
 
-        module = Equivariant(self.cells, self.values, self.width, self.dtype, self.without)
+        module = Equivariant(
+            self.cells, self.values, self.width, self.dtype, self.without, self.by_kind
+        )
         return FlaxDenoiser(self.cells, self.values, module)
 
 
@@ -243,7 +250,7 @@ def around(network: "nn.Module | Denoiser", problem: Problem) -> Denoiser:
     if isinstance(network, Denoiser):
         return network
     shapes.require_network(network, problem)
-    return FlaxDenoiser(problem.cells, problem.values, network, problem.groups.shape[-2:])
+    return FlaxDenoiser(problem.cells, problem.values, network, problem)
 
 
 def forward(denoiser: Denoiser, problem: Problem, params: Params) -> tuple[PyTree, Beliefs]:

@@ -1,5 +1,6 @@
 """What passes between a denoiser and the objectives and decoders that use it."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -7,12 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8, Int32, UInt8
 
 from rmdc.diffusion.objectives import IMPOSSIBLE
+from rmdc.kernels import incidence
+from rmdc.kernels.links import Links
 
 # A candidate is one value in one cell. A masked cell is one with no chosen candidate.
 OPEN, CHOSEN, EXCLUDED = 0, 1, 2
 
 Board = UInt8[Array, "*batch cell"]
-Groups = Int32[Array, "*board group member"]
+Groups = Int32[Array, "*board group member"] | Links
 Marks = Int8[Array, "*batch cell value"]
 
 
@@ -54,6 +57,25 @@ def marks_of(board: Board, values: int) -> Marks:
     cell = board[..., None]
     settled = jnp.where(cell == jnp.arange(1, values + 1), CHOSEN, EXCLUDED)
     return jnp.where(cell == 0, OPEN, settled).astype(jnp.int8)
+
+
+def on_each_board(function: Callable[..., Any], groups: Groups, *arrays: Array) -> Any:
+    """Maps `function(incidence, *arrays)` over boards, whose arrays are [board, cell, value]."""
+
+    def one(groups: Groups, *arrays: Array) -> Any:
+        return function(incidence.of(groups, arrays[0].shape), *arrays)
+
+    return jax.vmap(one, (0 if groups.ndim == 3 else None, *[0] * len(arrays)))(groups, *arrays)
+
+
+def starting_marks(boards: Board, values: int, groups: Groups | None) -> Marks:
+    """Returns the marks of a batch of puzzles, without the candidates that the groups forbid."""
+    marks = marks_of(boards, values)
+    if not isinstance(groups, Links):
+        return marks
+    return on_each_board(
+        lambda own, marks: jnp.where(own.forbidden(), EXCLUDED, marks), groups, marks
+    )
 
 
 def board_of(marks: Marks) -> Board:

@@ -9,9 +9,23 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
 from rmdc.boards.decoders import Decoder
-from rmdc.boards.marks import EXCLUDED, Beliefs, Board, Denoise, Groups, Marks, marks_of, select
+from rmdc.boards.marks import (
+    CHOSEN,
+    EXCLUDED,
+    IMPOSSIBLE,
+    Beliefs,
+    Board,
+    Denoise,
+    Groups,
+    Marks,
+    on_each_board,
+    select,
+    starting_marks,
+)
+from rmdc.kernels.incidence import Incidence
+from rmdc.kernels.links import Links
 
-# Whether full boards obey the rules and the clues: the only exact step in decoding.
+# Whether full boards obey the rules and the clues.
 Check = Callable[[Board, Board, Groups], Bool[Array, " board"]]
 
 
@@ -41,6 +55,10 @@ class Queue(NamedTuple):
     size: Int32[Array, ""]
     budget: Int32[Array, ""]
 
+    def groups_of(self, rows: Int32[Array, " slot"]) -> Groups:
+        """Returns the groups of some of the puzzles, or those that all share."""
+        return self.groups if self.groups.ndim == 2 else self.groups[rows]
+
 
 class Progress(NamedTuple):
     """How far the decoding of a queue has come."""
@@ -63,9 +81,9 @@ class Recurrence:
     values: int
     initial_state: Callable[[int], Any]  # For that many boards.
 
-    def fresh(self, puzzles: Board) -> Slots:
+    def fresh(self, puzzles: Board, groups: Groups | None = None) -> Slots:
         """Returns a slot for each puzzle, before any application of the network."""
-        marks = marks_of(puzzles, self.values)
+        marks = starting_marks(puzzles, self.values, groups)
         memory, spent = jax.vmap(self.decoder.start)(marks), jnp.zeros(len(marks), jnp.int32)
         return Slots(marks, memory, self.initial_state(len(marks)), spent)
 
@@ -75,6 +93,8 @@ class Recurrence:
         """Runs one window and one decision. Gradients flow through the state and beliefs."""
         state, beliefs = denoise(groups, slots.marks, slots.state, self.window, reported)
         last, spent = jax.lax.stop_gradient(beliefs.last()), slots.spent + self.window
+        if isinstance(groups, Links):
+            last = _with_broken_groups(last, slots.marks, groups)
         decision = jax.vmap(self.decoder.decide)(slots.marks, slots.memory, last, spent)
         state = select(decision.resets, self.initial_state(len(spent)), state)
         slots = Slots(decision.marks, decision.memory, state, spent)
@@ -106,7 +126,9 @@ class Recurrence:
     def _refill(self, queue: Queue, progress: Progress) -> Progress:
         is_free = progress.rows >= queue.size
         rows = jnp.where(is_free, progress.taken + is_free.cumsum() - 1, progress.rows)
-        slots = select(is_free, self.fresh(queue.puzzles[rows]), progress.slots)
+        slots = select(
+            is_free, self.fresh(queue.puzzles[rows], queue.groups_of(rows)), progress.slots
+        )
         # An idle slot has no open candidate, so the fused kernel spends nothing on it.
         marks = select(rows >= queue.size, jnp.int8(EXCLUDED), slots.marks)
         taken = jnp.minimum(progress.taken + is_free.sum(), queue.size)
@@ -114,7 +136,7 @@ class Recurrence:
 
     def _decode(self, denoise: Denoise, queue: Queue, progress: Progress) -> Progress:
         rows, capacity = progress.rows, len(queue.puzzles)
-        groups = queue.groups if queue.groups.ndim == 2 else queue.groups[rows]
+        groups = queue.groups_of(rows)
         step = self.step(denoise, progress.slots, queue.puzzles[rows], groups)
         ends = step.solved | step.gives_up | (step.slots.spent + self.window > queue.budget)
         written = jnp.where(ends & (rows < queue.size), rows, capacity)
@@ -126,6 +148,14 @@ class Recurrence:
             solved=progress.solved.at[written].set(step.solved, mode="drop"),
             spent=progress.spent.at[written].set(step.slots.spent, mode="drop"),
         )
+
+
+def _with_broken_groups(beliefs: Beliefs, marks: Marks, groups: Links) -> Beliefs:
+    """A clause that has lost all its members has no open candidate left to report a conflict."""
+    is_broken = on_each_board(Incidence.is_broken, groups, marks != EXCLUDED, marks == CHOSEN)
+    return beliefs._replace(
+        conflicts=select(is_broken, jnp.float32(-IMPOSSIBLE), beliefs.conflicts)
+    )
 
 
 def unfinished(queue: Queue, progress: Progress) -> Int32[Array, ""]:

@@ -8,13 +8,18 @@ import jax.numpy as jnp
 from jaxtyping import PyTree
 
 from rmdc.boards.decoders import Decision, Decoder
-from rmdc.boards.marks import Beliefs
+from rmdc.boards.marks import Beliefs, Groups
 from rmdc.errors import InputError
 from rmdc.imports import blamed
 from rmdc.kernels.problem import Problem
 
 if TYPE_CHECKING:
     import flax.linen as nn
+
+
+def blank_groups(problem: Problem) -> Groups:
+    """Returns zeros in the form of one board's groups."""
+    return jax.tree.map(lambda table: jnp.zeros(table.shape[-2:], jnp.int32), problem.groups)
 
 
 def require_network(module: "nn.Module", problem: Problem) -> None:
@@ -29,8 +34,7 @@ def require_network(module: "nn.Module", problem: Problem) -> None:
         return jax.eval_shape(lambda: module.init_with_output(jax.random.key(0), method=method))
 
     def embed(net: Any) -> Any:
-        groups = jnp.zeros(problem.groups.shape[-2:], jnp.int32)
-        return call(net, "embed", jnp.zeros(board, jnp.int8), groups)
+        return call(net, "embed", jnp.zeros(board, jnp.int8), blank_groups(problem))
 
     def once(net: Any) -> Any:
         before = net.initial_state()

@@ -1,8 +1,8 @@
 """A recurrent block that passes messages between candidates, through the groups they share.
 
-A candidate is one value in one cell. Its groups are its cell's values, and its value in each
-group of cells. The block is told who shares a group, never what the rule is, and none of its
-parameters depends on the number of cells, values or groups.
+A candidate is one value in one cell. Its groups are its cell's values, and those that the problem
+gives it. The block is told who shares a group and, with `by_kind`, whether the group allows one
+member or needs one. None of its parameters depends on the number of cells, values or groups.
 """
 
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int8, Int32
 
+from rmdc.kernels import incidence
+from rmdc.kernels.links import AT_LEAST_ONE, AT_MOST_ONE, EXACTLY_ONE, Links
 from rmdc.kernels.recurrence import HEADS, MAX_ONE_HOT
 
 TOTAL_FLOOR = 0.1
@@ -23,7 +25,7 @@ State = Float[Array, "cell value width"]
 class Input(NamedTuple):
     is_open: Bool[Array, "cell value 1"]
     settled_messages: Float[Array, "cell value width"]
-    groups: Int32[Array, "group member"]
+    groups: Int32[Array, "group member"] | Links
 
 
 class Equivariant(nn.Module):
@@ -34,9 +36,11 @@ class Equivariant(nn.Module):
     width: int = 16
     dtype: Any = jnp.float32
     without: str = ""  # For ablations: the "squares" of the messages, or the "logs" of their sums.
+    by_kind: bool = False
 
     def setup(self) -> None:
         width, hidden = self.width, 2 * self.width
+        biases, rivals = (3, 2 * width) if self.by_kind else (2, width)
 
         def matrix(name: str, rows: int, columns: int, gain: float = 1.0) -> Array:
             return self.param(name, nn.initializers.normal(gain / rows**0.5), (rows, columns))
@@ -45,9 +49,9 @@ class Equivariant(nn.Module):
         self.message_bias = self.param("message_bias", nn.initializers.normal(0.5), (width,))
         self.chosen = self.param("chosen", nn.initializers.normal(1.0), (width,))
         self.group_in = matrix("group_in", width, hidden)
-        self.group_bias = self.param("group_bias", nn.initializers.zeros, (2, hidden))
+        self.group_bias = self.param("group_bias", nn.initializers.zeros, (biases, hidden))
         self.group_out = matrix("group_out", hidden, hidden, 0.5)
-        self.rivals = matrix("rivals", width, hidden)
+        self.rivals = matrix("rivals", rivals, hidden)
         self.own = matrix("own", width, hidden)
         self.own_bias = self.param("own_bias", nn.initializers.zeros, (hidden,))
         self.back = matrix("back", hidden, width, 0.3)
@@ -62,13 +66,15 @@ class Equivariant(nn.Module):
         return jnp.zeros((self.cells, self.values, self.width))
 
     def embed(
-        self, marks: Int8[Array, "cell value"], groups: Int32[Array, "group member"]
+        self, marks: Int8[Array, "cell value"], groups: Int32[Array, "group member"] | Links
     ) -> Input:
         """Only open candidates have a state. A chosen one sends a learned message at every step.
 
         An excluded one sends nothing, so what is left of a large board looks like a small one.
         """
         mark = marks[..., None]
+        if self.by_kind or isinstance(groups, Links):
+            groups = _speaking(incidence.of(groups, marks.shape), marks, self.by_kind)
         return Input(mark == 0, (mark == 1) * self._sharpen(self.chosen), groups)
 
     def step(self, state: State, given: Input) -> tuple[State, Float[Array, "head cell value"]]:
@@ -83,14 +89,17 @@ class Equivariant(nn.Module):
         return jnp.where(given.is_open, state, 0), jnp.moveaxis(heads, -1, 0)
 
     def _exchange(
-        self, messages: State, groups: Int32[Array, "group member"]
+        self, messages: State, groups: Int32[Array, "group member"] | Links
     ) -> tuple[Float[Array, "cell value hidden"], State]:
         """Sums over a candidate's groups: their answers, and the log of what the others sent.
 
         Leaving its own message out lets a candidate tell one sure member from two.
         """
         totals = messages.sum(1, keepdims=True) + TOTAL_FLOOR
-        answers, rivals = self._answer(totals, self.group_bias[0]), self._log(totals - messages)
+        answers, rivals = self._answer(totals, self.group_bias[0]), self._rivals(totals - messages)
+        if isinstance(groups, Links):
+            their_answers, their_rivals = self._along_links(messages, groups)
+            return answers + their_answers, rivals + their_rivals
 
         is_member = (groups >= 0)[..., None, None]
         sent = jnp.where(is_member, messages[groups], 0)
@@ -99,6 +108,28 @@ class Equivariant(nn.Module):
         bias = jnp.where(is_partial, self.group_bias[1], self.group_bias[0])
         answers += _sum_by_cell(self._answer(totals, bias), groups, len(messages))
         return answers, rivals + _sum_by_cell(self._log(totals - sent), groups, len(messages))
+
+    def _along_links(self, messages: State, links: Links) -> tuple[Array, Array]:
+        groups, is_link = incidence.of(links, messages.shape), links.candidate[:, None] >= 0
+        sent = jnp.where(is_link, groups.of_candidates(messages), 0)
+        totals = groups.to_groups(sent) + TOTAL_FLOOR
+        row = groups.to_groups(EXACTLY_ONE - links.kind) // groups.to_groups(is_link[:, 0]).clip(1)
+        answers = self._answer(totals, self.group_bias[row.clip(max=len(self.group_bias) - 1)])
+        rivals = self._rivals(groups.of_groups(totals) - sent, links.kind[:, None])
+        return groups.to_candidates(groups.of_groups(answers)), groups.to_candidates(rivals)
+
+    def _rivals(self, others: Array, kind: int | Array = EXACTLY_ONE) -> Array:
+        """By kind, one half is the pressure of the others, and one the need that they leave unmet.
+
+        Each is zero where its side of the group has nothing to say, so idle groups do not add up.
+        """
+        if not self.by_kind:
+            return self._log(others)
+        pressure = self._log(others + (1 - TOTAL_FLOOR))
+        allows_one, needs_one = kind & AT_MOST_ONE > 0, kind & AT_LEAST_ONE > 0
+        return jnp.concatenate(
+            [allows_one * pressure, needs_one * (pressure - self._log(others))], -1
+        )
 
     def _answer(
         self, totals: Float[Array, "*group width"], bias: Array
@@ -117,6 +148,17 @@ class Equivariant(nn.Module):
         return jnp.matmul(
             x.astype(self.dtype), weights.astype(self.dtype), preferred_element_type=jnp.float32
         )
+
+
+def _speaking(
+    groups: incidence.Incidence, marks: Int8[Array, "cell value"], by_kind: bool
+) -> Links:
+    """Turns into padding the links that forbid and, by kind, those of groups that cannot break."""
+    links = groups.links
+    alive, chosen = groups.in_group(groups.of_candidates(jnp.stack([marks < 2, marks == 1], -1))).T
+    is_safe = jnp.where(links.kind == AT_LEAST_ONE, chosen > 0, alive < 2)
+    is_silent = links.forbids | (by_kind & is_safe & (links.kind != EXACTLY_ONE))
+    return Links(jnp.where(is_silent[:, None], -1, links.table), links.count)
 
 
 def _sum_by_cell(

@@ -37,6 +37,6 @@ def _of_equation(equation: core.JaxprEqn) -> int:
         features = shapes[1][params["dimension_numbers"].rhs_spec[0]]
         return 2 * math.prod(shapes[-1]) * math.prod(shapes[1]) // features
     if name == "ffi_call" and params["target_name"] == recurrence.TARGET:
-        return int(dict(params["attributes"])["steps"]) * recurrence.flops(shapes[1], shapes[3])
+        return int(dict(params["attributes"])["flops"])
     inner = [_of_jaxpr(each) for each in core.jaxprs_in_params(params)]
     return max(inner) if name == "cond" else sum(inner) * params.get("length", 1)

@@ -7,6 +7,8 @@ import pytest
 
 from rmdc.boards.denoisers import EquivariantDenoiser
 from rmdc.boards.marks import EXCLUDED, OPEN
+from rmdc.kernels import AtLeastOne, Less, Sum, Table, problem_of
+from rmdc.kernels.buckets import Bucket, padded
 from rmdc.kernels.problem import SUDOKU, Problem, sudoku
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="the kernel is for CPUs")
@@ -16,20 +18,37 @@ BOARDS, STEPS = 3, 3
 _EDGES = np.random.default_rng(0).integers(-1, 6, (BOARDS, 20, 1), np.int32)
 OWN_GRAPHS = Problem(np.concatenate([_EDGES, np.full_like(_EDGES, 6)], -1), 7, 3)
 
+MIXED = padded(
+    problem_of(
+        6,
+        4,
+        [
+            Sum([0, 1, 2], 7, distinct=True),
+            Less([2, 3]),
+            AtLeastOne([(3, 1), (4, 2), (5, 3)]),
+            AtLeastOne([(0, 4), (4, 4)]),
+            Table([4, 5], [(1, 2), (2, 3), (3, 1), (4, 4), (4, 1)]),
+        ],
+    ),
+    Bucket(cells=10, values=5, links=128, groups=40),
+).problem
 
-def inputs(problem, width):
+
+def inputs(problem, width, by_kind=False):
     rng = np.random.default_rng(width)
-    shapes = jax.eval_shape(EquivariantDenoiser(1, 1, width).init, jax.random.key(0))
+    shapes = jax.eval_shape(
+        EquivariantDenoiser(1, 1, width, by_kind=by_kind).init, jax.random.key(0)
+    )
     params = {k: rng.normal(0, len(x) ** -0.5, x.shape).astype("f") for k, x in shapes.items()}
     marks = rng.choice([0, 0, 1, 2], (BOARDS, problem.cells, problem.values)).astype(np.int8)
     marks[-1] = EXCLUDED  # An idle slot.
     return params, marks, rng.normal(size=(*marks.shape, width)).astype("f")
 
 
-def outputs_and_gradients(implementation, problem, width, reported=2):
-    params, marks, state = inputs(problem, width)
+def outputs_and_gradients(implementation, problem, width, by_kind=False, reported=2):
+    params, marks, state = inputs(problem, width, by_kind)
     denoiser = EquivariantDenoiser(
-        problem.cells, problem.values, width, implementation=implementation
+        problem.cells, problem.values, width, implementation=implementation, by_kind=by_kind
     )
 
     def loss(params, state):
@@ -42,16 +61,22 @@ def outputs_and_gradients(implementation, problem, width, reported=2):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("problem", "width"),
-    [(SUDOKU, 16), (OWN_GRAPHS, 32), (sudoku(4), 64)],
-    ids=["sudoku", "graphs", "wide"],
+    ("problem", "width", "by_kind"),
+    [
+        (SUDOKU, 16, False),
+        (OWN_GRAPHS, 32, False),
+        (sudoku(4), 64, True),
+        (MIXED, 32, True),
+        (MIXED, 16, False),
+    ],
+    ids=["sudoku", "graphs", "wide", "links by kind", "links"],
 )
-def test_outputs_and_gradients_agree_with_flax(problem, width, monkeypatch):
-    expected = outputs_and_gradients("flax", problem, width)
+def test_outputs_and_gradients_agree_with_flax(problem, width, by_kind, monkeypatch):
+    expected = outputs_and_gradients("flax", problem, width, by_kind)
     for portable in ("0", "1"):
         monkeypatch.setenv("RMDC_PORTABLE", portable)
         for got, want in zip(
-            outputs_and_gradients("native", problem, width), expected, strict=True
+            outputs_and_gradients("native", problem, width, by_kind), expected, strict=True
         ):
             assert np.linalg.norm(got - want) < TOLERANCE * np.linalg.norm(want)
 

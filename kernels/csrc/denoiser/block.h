@@ -4,12 +4,14 @@
 #include <cstring>
 
 #include "job.h"
+#include "links.h"
 #include "vectors.h"
 
 namespace rmdc::denoiser {
 namespace {
 
 constexpr float kTotalFloor = 0.1f, kRivalGain = 0.25f, kNormEpsilon = 1e-6f;
+constexpr float kLift = 1 - kTotalFloor;
 
 // Hands out pieces of the scratch memory.
 struct Arena {
@@ -21,9 +23,10 @@ struct Arena {
   }
 };
 
-template <int W>
+template <int W, bool kByKind>
 class Block {
-  static constexpr int H = 2 * W;
+  using Weights = Params<W, kByKind>;
+  static constexpr int H = Weights::H, R = Weights::R;
 
   // What one application computes, and its backward pass reads.
   struct Tape {
@@ -38,8 +41,8 @@ class Block {
         groups_(graph_.padded_groups),
         arena_{job.scratch} {
     // Copied so that the weights are aligned.
-    p_ = static_cast<const Params<W>*>(
-        std::memcpy(arena_.Take(sizeof(Params<W>) / 4), job.params, sizeof(Params<W>)));
+    p_ = static_cast<const Weights*>(
+        std::memcpy(arena_.Take(sizeof(Weights) / 4), job.params, sizeof(Weights)));
     answer_ = arena_.Take(groups_ * H);
     heads_ = arena_.Take(nodes_ * kPaddedHeads);
     first_state_ = Gather(job.state);
@@ -58,10 +61,10 @@ class Block {
 
   // Runs the window again rather than keep a whole batch's tapes: one board's stay in cache.
   void Backward() {
-    d_ = reinterpret_cast<Params<W>*>(job_.d_params);
+    d_ = reinterpret_cast<Weights*>(job_.d_params);
     d_state_ = Gather(job_.d_new_state);
     d_hidden_ = arena_.Take(nodes_ * H);
-    d_root_ = arena_.Take(nodes_ * W);
+    d_root_ = arena_.Take(nodes_ * R);
     d_group_hidden_ = arena_.Take(groups_ * H);
     d_total_ = arena_.Take(groups_ * W);
     TransposeWeights();
@@ -106,6 +109,8 @@ class Block {
     };
   }
 
+  static int BiasRow(int kind) { return kByKind ? kExactlyOne - kind : kind != kExactlyOne; }
+
   int64_t HeadsOffset(int report) const { return int64_t{report} * kHeads * job_.candidates; }
 
   // Tapes lie after everything else, so ask for them only once the arena is shared out.
@@ -113,7 +118,7 @@ class Block {
     auto carve = [&](Arena& arena) {
       auto by_node = [&](int width) { return arena.Take(nodes_ * width + kLanes); };
       auto by_group = [&](int width) { return arena.Take(groups_ * width); };
-      return Tape{by_node(W), by_group(W), by_group(W), by_group(H), by_node(W),
+      return Tape{by_node(W), by_group(W), by_group(W), by_group(H), by_node(R),
                   by_node(H), by_node(W),  by_node(1),  by_node(W)};
     };
     Arena arena = arena_;
@@ -178,7 +183,7 @@ class Block {
   }
 
   void AnswerGroups(const Tape tape) {
-    const Params<W>& p = *p_;
+    const Weights& p = *p_;
     const float* chosen = graph_.chosen;
     const int32_t* kind = graph_.kind;
     const int groups = groups_;
@@ -190,34 +195,48 @@ class Block {
     }
     NodesToGroups<W>(tape.root, tape.total, [](Vec root) { return root * root; });
     for (int i = 0; i < groups * W; i += kLanes) Store(tape.heard + i, Log(Load(tape.total + i)));
-    auto bias = [&p, kind](int group, int c) { return Load(p.group_bias + kind[group] * H + c); };
+    auto bias = [&p, kind](int group, int c) {
+      return Load(p.group_bias + BiasRow(kind[group]) * H + c);
+    };
     Multiply<W, H>(tape.heard, p.group_in, groups, bias, ReluInto<H>(tape.group_hidden));
     Multiply<H, H>(tape.group_hidden, p.group_out, groups, Zero, Into<H>(answer_));
   }
 
-  // The sum over a node's groups of log(what the other members sent), as the log of a product.
+  // The sums over a node's groups of logs of what the other members sent, as logs of products.
   void WeighRivals(const Tape tape) {
     constexpr int kVecs = W / kLanes, kFactors = 4;  // More could overflow.
-    const int32_t *first_link = graph_.first_link, *links = graph_.links;
+    constexpr int kAtOnce = kByKind ? 2 : kVecs;     // Vectors whose products fit in registers.
+    const int32_t *first_link = graph_.first_link, *links = graph_.links, *kinds = graph_.kind;
     for (int node = 0, nodes = nodes_; node < nodes; ++node) {
-      Vec own[kVecs], sums[kVecs] = {};
-      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
-        own[j] = Load(tape.root + node * W + j * kLanes);
-        own[j] *= own[j];
-      }
-      for (int link = first_link[node], last = first_link[node + 1]; link < last;) {
-        Vec products[kVecs];
-        RMDC_UNROLL for (int j = 0; j < kVecs; ++j) products[j] = Splat(1);
-        for (const int end = link + kFactors < last ? link + kFactors : last; link < end; ++link) {
-          const float* total = tape.total + links[link] * W;
-          RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
-            products[j] *= Load(total + j * kLanes) - own[j];
+      for (int column = 0; column < W; column += kAtOnce * kLanes) {
+        Vec own[kAtOnce], sums[kAtOnce] = {}, support[kAtOnce] = {};
+        RMDC_UNROLL for (int j = 0; j < kAtOnce; ++j) {
+          own[j] = Load(tape.root + node * W + column + j * kLanes);
+          own[j] *= own[j];
+        }
+        for (int link = first_link[node], last = first_link[node + 1]; link < last;) {
+          Vec products[kAtOnce], above[kAtOnce], below[kAtOnce];
+          RMDC_UNROLL for (int j = 0; j < kAtOnce; ++j) products[j] = above[j] = below[j] = Splat(1);
+          for (const int end = link + kFactors < last ? link + kFactors : last; link < end; ++link) {
+            const float* total = tape.total + links[link] * W + column;
+            const int kind = kinds[links[link]];
+            RMDC_UNROLL for (int j = 0; j < kAtOnce; ++j) {
+              const Vec others = Load(total + j * kLanes) - own[j];
+              if (!kByKind) products[j] *= others;
+              if (kByKind && kind & kAtMostOne) products[j] *= others + kLift;
+              if (kByKind && kind & kAtLeastOne) above[j] *= others + kLift, below[j] *= others;
+            }
+          }
+          RMDC_UNROLL for (int j = 0; j < kAtOnce; ++j) {
+            sums[j] += Log(products[j]);
+            if (kByKind) support[j] += Log(above[j] / below[j]);
           }
         }
-        RMDC_UNROLL for (int j = 0; j < kVecs; ++j) sums[j] += Log(products[j]);
-      }
-      RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
-        Store(tape.rivals + node * W + j * kLanes, kRivalGain * sums[j]);
+        float* rivals = tape.rivals + node * R + column;
+        RMDC_UNROLL for (int j = 0; j < kAtOnce; ++j) {
+          Store(rivals + j * kLanes, kRivalGain * sums[j]);
+          if (kByKind) Store(rivals + W + j * kLanes, kRivalGain * support[j]);
+        }
       }
     }
   }
@@ -225,13 +244,13 @@ class Block {
   // Leaves the state before its norm in tape.unit.
   void Update(const float* state, const Tape tape) {
     constexpr int kChunk = 4 * kTileRows;  // Keeps the hidden rows in the first-level cache.
-    const Params<W>& p = *p_;
+    const Weights& p = *p_;
     for (int at = 0; at < nodes_; at += kChunk) {
       const int rows = nodes_ - at < kChunk ? nodes_ - at : kChunk;
       const float* own = state + at * W;
       float* hidden = tape.hidden + at * H;
       GroupsToNodes<H>(answer_, at, at + rows, Bias(p.own_bias), Into<H>(tape.hidden));
-      Multiply<W, H>(tape.rivals + at * W, p.rivals, rows, From<H>(hidden), Into<H>(hidden));
+      Multiply<R, H>(tape.rivals + at * R, p.rivals, rows, From<H>(hidden), Into<H>(hidden));
       Multiply<W, H>(own, p.own, rows, From<H>(hidden), ReluInto<H>(hidden));
       auto kept = [&p, own](int row, int c) {
         return Fma(Load(own + row * W + c), Load(p.gate + c), Load(p.back_bias + c));
@@ -277,11 +296,11 @@ class Block {
   }
 
   void TransposeWeights() {
-    auto* t = reinterpret_cast<Params<W>*>(arena_.Take(sizeof(Params<W>) / 4));
+    auto* t = reinterpret_cast<Weights*>(arena_.Take(sizeof(Weights) / 4));
     Transpose<W, W>(p_->message, t->message);
     Transpose<W, H>(p_->group_in, t->group_in);
     Transpose<H, H>(p_->group_out, t->group_out);
-    Transpose<W, H>(p_->rivals, t->rivals);
+    Transpose<R, H>(p_->rivals, t->rivals);
     Transpose<W, H>(p_->own, t->own);
     Transpose<H, W>(p_->back, t->back);
     Transpose<W, kPaddedHeads>(p_->heads, t->heads);
@@ -356,7 +375,7 @@ class Block {
     };
     Multiply<H, W>(d_group_hidden_, transposed_->group_in, groups_, Zero, undo_log);
     for (int group = 0; group < groups_; ++group) {
-      float* d_bias = d_->group_bias + graph_.kind[group] * H;
+      float* d_bias = d_->group_bias + BiasRow(graph_.kind[group]) * H;
       RMDC_UNROLL for (int c = 0; c < H; c += kLanes) {
         Add(d_bias + c, Load(d_group_hidden_ + group * H + c));
       }
@@ -365,22 +384,32 @@ class Block {
 
   // Leaves in d_root_ the gradient of a message through being left out of its own totals.
   void UndoRivals(const Tape tape) {
-    AddOuterProducts<W, H>(tape.rivals, d_hidden_, nodes_, d_->rivals);
-    Multiply<H, W>(d_hidden_, transposed_->rivals, nodes_, Zero, Into<W>(d_root_));
+    AddOuterProducts<R, H>(tape.rivals, d_hidden_, nodes_, d_->rivals);
+    Multiply<H, R>(d_hidden_, transposed_->rivals, nodes_, Zero, Into<R>(d_root_));
     constexpr int kVecs = W / kLanes;
     const int32_t *first_link = graph_.first_link, *links = graph_.links;
     float *d_total = d_total_, *d_root = d_root_;
     for (int node = 0, nodes = nodes_; node < nodes; ++node) {
-      Vec own[kVecs], d_rivals[kVecs], d_own[kVecs] = {};
+      Vec own[kVecs], d_rivals[R / kLanes], d_own[kVecs] = {};
       RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
         own[j] = Load(tape.root + node * W + j * kLanes);
         own[j] *= own[j];
-        d_rivals[j] = kRivalGain * Load(d_root + node * W + j * kLanes);
+      }
+      RMDC_UNROLL for (int j = 0; j < R / kLanes; ++j) {
+        d_rivals[j] = kRivalGain * Load(d_root + node * R + j * kLanes);
       }
       for (int link = first_link[node], last = first_link[node + 1]; link < last; ++link) {
-        const int row = links[link] * W;
+        const int row = links[link] * W, kind = graph_.kind[links[link]];
         RMDC_UNROLL for (int j = 0; j < kVecs; ++j) {
-          const Vec d = d_rivals[j] / (Load(tape.total + row + j * kLanes) - own[j]);
+          const Vec others = Load(tape.total + row + j * kLanes) - own[j];
+          Vec d;
+          if constexpr (kByKind) {
+            d = kind & kAtMostOne ? d_rivals[j] * others : Vec{};
+            if (kind & kAtLeastOne) d -= kLift * d_rivals[kVecs + j];
+            d /= others * (others + kLift);
+          } else {
+            d = d_rivals[j] / others;
+          }
           Add(d_total + row + j * kLanes, d);
           d_own[j] -= d;
         }
@@ -411,16 +440,16 @@ class Block {
   const Graph& graph_;
   const int nodes_, groups_;
   Arena arena_;
-  const Params<W>*p_, *transposed_;
-  Params<W>* d_;
+  const Weights *p_, *transposed_;
+  Weights* d_;
   float *answer_, *heads_, *first_state_;
   float *d_state_, *d_hidden_, *d_root_, *d_group_hidden_, *d_total_;
 };
 
 template <int W>
 void RunAtWidth(const Job& job) {
-  Block<W> block(job);
-  job.d_params ? block.Backward() : block.Forward();
+  auto run = [&](auto block) { job.d_params ? block.Backward() : block.Forward(); };
+  job.by_kind ? run(Block<W, true>(job)) : run(Block<W, false>(job));
 }
 
 void Run(const Job& job) {

@@ -15,19 +15,26 @@ namespace {
 namespace ffi = xla::ffi;
 using Floats = ffi::Buffer<ffi::F32>;
 using Table = ffi::BufferR3<ffi::S32>;
+using Options = ffi::Dictionary;
 using Marks = ffi::BufferR3<ffi::S8>;
 
-int64_t ParamFloats(int width) {
-  if (width == 16) return sizeof(Params<16>) / 4;
-  if (width == 32) return sizeof(Params<32>) / 4;
-  return width == 64 ? sizeof(Params<64>) / 4 : -1;
+template <int W>
+int64_t ParamFloats(bool by_kind) {
+  return (by_kind ? sizeof(Params<W, true>) : sizeof(Params<W, false>)) / 4;
+}
+
+int64_t ParamFloats(int width, bool by_kind) {
+  if (width == 16) return ParamFloats<16>(by_kind);
+  if (width == 32) return ParamFloats<32>(by_kind);
+  return width == 64 ? ParamFloats<64>(by_kind) : -1;
 }
 
 // An upper bound on what Block takes, with room to round every piece up to a cache line.
 int64_t ScratchFloats(const Job& job) {
   const int64_t nodes = job.graph.padded_nodes, groups = job.graph.padded_groups;
-  const int64_t tape = (6 * nodes + 4 * groups) * job.width + nodes + 512;
-  const int64_t shared = (7 * nodes + 5 * groups) * job.width + 2 * ParamFloats(job.width) + 256;
+  const int64_t tape = ((6 + job.by_kind) * nodes + 4 * groups) * job.width + nodes + 512;
+  const int64_t params = ParamFloats(job.width, job.by_kind);
+  const int64_t shared = (8 * nodes + 5 * groups) * job.width + 2 * params + 256;
   return shared + tape * (job.d_params ? job.steps : 1);
 }
 
@@ -79,27 +86,33 @@ float* Zeroed(float* all, int64_t board, int64_t floats) {
 
 // Runs every board; attach(job, board) points the job at that board's other buffers.
 template <typename Attach>
-ffi::Error RunBatch(Floats params, Table table, Marks marks, Floats state, int steps, int reported,
-                    int threads, bool portable, Attach attach) {
+ffi::Error RunBatch(Floats params, Table table, Marks marks, Floats state, int reported,
+                    const Options& options, Attach attach) {
+  auto option = [&](const char* name) { return *options.get<int32_t>(name); };
+  const int steps = option("steps"), groups = option("groups");
+  const bool by_kind = option("by_kind");
   static auto& workspaces = *new Workspaces;
   const int64_t boards = marks.dimensions()[0];
   const int cells = marks.dimensions()[1], values = marks.dimensions()[2];
-  const int groups = table.dimensions()[1], members = table.dimensions()[2];
+  const int link_count = table.dimensions()[1];
+  const Link* links = reinterpret_cast<const Link*>(table.typed_data());
   const int width = state.dimensions().back();
   const bool own_tables = table.dimensions()[0] != 1;
-  if (static_cast<int64_t>(params.element_count()) != ParamFloats(width) || reported > steps ||
+  if (static_cast<int64_t>(params.element_count()) != ParamFloats(width, by_kind) ||
+      reported > steps || table.dimensions()[2] != 2 ||
       state.element_count() != marks.element_count() * width ||
       (own_tables && table.dimensions()[0] != boards)) {
     return ffi::Error::InvalidArgument("the fused recurrence was given inconsistent shapes");
   }
-  const auto run = !portable && HasAvx2() ? RunAvx2 : RunPortable;
-  ParallelFor(boards, 1, threads, [&](int64_t board, int64_t) {
+  const auto run = !option("portable") && HasAvx2() ? RunAvx2 : RunPortable;
+  ParallelFor(boards, 1, option("threads"), [&](int64_t board, int64_t) {
     Workspace workspace = workspaces.Take();
     Job job{};
     job.width = width, job.candidates = cells * values, job.steps = steps, job.reported = reported;
-    job.graph = workspace.builder.Build(
-        table.typed_data() + own_tables * board * groups * members, groups, members,
-        marks.typed_data() + board * job.candidates, cells, values);
+    job.by_kind = by_kind;
+    job.graph = workspace.builder.Build(links + own_tables * board * link_count, link_count, groups,
+                                        marks.typed_data() + board * job.candidates, cells, values,
+                                        by_kind);
     job.params = params.typed_data();
     job.state = state.typed_data() + board * job.candidates * width;
     attach(job, board);
@@ -110,21 +123,20 @@ ffi::Error RunBatch(Floats params, Table table, Marks marks, Floats state, int s
   return ffi::Error::Success();
 }
 
-ffi::Error Forward(Floats params, Table table, Marks marks, Floats state, int32_t steps,
-                   int32_t threads, bool portable, ffi::Result<Floats> new_state,
-                   ffi::Result<Floats> heads) {
+ffi::Error Forward(Floats params, Table table, Marks marks, Floats state, Options options,
+                   ffi::Result<Floats> new_state, ffi::Result<Floats> heads) {
   auto attach = [&](Job& job, int64_t board) {
     job.new_state = Zeroed(new_state->typed_data(), board, job.candidates * job.width);
     job.heads = Zeroed(heads->typed_data(), board, job.reported * kHeads * job.candidates);
   };
   const int reported = heads->dimensions()[1];
-  return RunBatch(params, table, marks, state, steps, reported, threads, portable, attach);
+  return RunBatch(params, table, marks, state, reported, options, attach);
 }
 
 // Each board gets its own row of d_params, so the sum does not depend on the number of threads.
 ffi::Error Backward(Floats params, Table table, Marks marks, Floats state, Floats d_new_state,
-                    Floats d_heads, int32_t steps, int32_t threads, bool portable,
-                    ffi::Result<Floats> d_params, ffi::Result<Floats> d_state) {
+                    Floats d_heads, Options options, ffi::Result<Floats> d_params,
+                    ffi::Result<Floats> d_state) {
   auto attach = [&](Job& job, int64_t board) {
     job.d_new_state = d_new_state.typed_data() + board * job.candidates * job.width;
     job.d_heads = d_heads.typed_data() + board * job.reported * kHeads * job.candidates;
@@ -132,19 +144,14 @@ ffi::Error Backward(Floats params, Table table, Marks marks, Floats state, Float
     job.d_state = Zeroed(d_state->typed_data(), board, job.candidates * job.width);
   };
   const int reported = d_heads.dimensions()[1];
-  return RunBatch(params, table, marks, state, steps, reported, threads, portable, attach);
+  return RunBatch(params, table, marks, state, reported, options, attach);
 }
 
 auto Inputs() { return ffi::Ffi::Bind().Arg<Floats>().Arg<Table>().Arg<Marks>().Arg<Floats>(); }
 
 template <typename Binding>
 auto WithSettingsAndResults(Binding binding) {
-  return std::move(binding)
-      .template Attr<int32_t>("steps")
-      .template Attr<int32_t>("threads")
-      .template Attr<bool>("portable")
-      .template Ret<Floats>()
-      .template Ret<Floats>();
+  return std::move(binding).Attrs().template Ret<Floats>().template Ret<Floats>();
 }
 
 }  // namespace

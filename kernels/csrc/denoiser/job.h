@@ -18,13 +18,14 @@ struct Graph {
   const int32_t* candidate;   // [nodes]: cell * values + value
   const int32_t* first_link;  // [padded_nodes + 1]: where a node's groups start in `links`
   const int32_t* links;
-  const int32_t* kind;   // [padded_groups]: 1 if it has another size than a cell's own group
+  const int32_t* kind;   // [padded_groups]: a Kind of links.h
   const float* chosen;  // [padded_groups]: how many members are chosen
 };
 
 struct Job {
   Graph graph;
   int width, candidates, steps;
+  bool by_kind;
   int reported;  // The heads of this many last steps are read or written.
   const float* params;
   const float* state;  // [candidates, width]
@@ -39,13 +40,13 @@ struct Job {
   float* d_state;
 };
 
-// The order is that of PARAMETER_ORDER in kernels/recurrence.py.
-template <int W>
+// The order is that of `shapes` in kernels/recurrence.py.
+template <int W, bool kByKind>
 struct Params {
-  static constexpr int H = 2 * W;
+  static constexpr int H = 2 * W, R = kByKind ? 2 * W : W, kBiases = kByKind ? 3 : 2;
   float message[W * W], message_bias[W], chosen[W];
-  float group_in[W * H], group_bias[2 * H], group_out[H * H];
-  float rivals[W * H], own[W * H], own_bias[H], back[H * W], back_bias[W];
+  float group_in[W * H], group_bias[kBiases * H], group_out[H * H];
+  float rivals[R * H], own[W * H], own_bias[H], back[H * W], back_bias[W];
   float gate[W], scale[W], heads[W * kPaddedHeads], heads_bias[kPaddedHeads];
 };
 

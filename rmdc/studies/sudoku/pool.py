@@ -73,14 +73,14 @@ class PoolLoss:
         boards = objectives.corrupt(
             mask_key, batch.puzzles, batch.solutions, ratios, self.settings.corruption
         )
-        slots = self.recurrence.fresh(boards)
+        slots = self.recurrence.fresh(boards, self.problem.with_groups(batch.groups).groups)
         return Pool(slots, batch, jnp.zeros(size, jnp.int32), jnp.zeros(size, bool))
 
     def _window(self, params: Params, pool: Pool, key: PRNGKeyArray) -> tuple[Pool, Metrics]:
         settings, window = self.settings, self.recurrence.window
         marks, (puzzles, solutions, own_groups) = pool.slots.marks, pool.examples
         problem = self.problem.with_groups(own_groups)
-        groups = jnp.asarray(problem.groups)
+        groups = jax.tree.map(jnp.asarray, problem.groups)
         if not self.has_one_solution:
             solutions = teacher.solution_within(marks, solutions, problem)
         is_doomed = ~teacher.agrees(marks, solutions)

@@ -21,10 +21,9 @@ def agrees(marks: Marks, solutions: Board) -> Bool[Array, " board"]:
 
 def solution_within(marks: Marks, solutions: Board, problem: Problem) -> Board:
     """Where a guess has left the known solution behind, another that agrees, if there is one."""
-    found = ops.solve(
-        jnp.zeros_like(solutions), 1, problem=problem, allowed=allowed(marks), budget=BUDGET
-    )
-    return select(~agrees(marks, solutions) & (found.count > 0), found.solution, solutions)
+    within = allowed(marks) * ~agrees(marks, solutions)[:, None]  # No candidates, so no search.
+    found = ops.solve(jnp.zeros_like(solutions), 1, problem=problem, allowed=within, budget=BUDGET)
+    return select(found.count > 0, found.solution, solutions)
 
 
 def conflict_loss(
