@@ -68,7 +68,7 @@ setup(
         *(f"rmdc.{each}" for each in find_packages(include=[f"{name}*" for name in LINKED])),
     ],
     package_dir={f"rmdc.{name}": name for name in LINKED},
-    package_data={"": ["*.html"], "rmdc": ["py.typed", "shipped/*"]},
+    package_data={"": ["*.html"], "rmdc": ["py.typed", "shipped/*", "pretrained/*/*"]},
     include_package_data=False,
     ext_modules=[library(folder) for folder in sorted(SOURCES.iterdir()) if folder.is_dir()],
     cmdclass={"build_ext": BuildPerInstructionSet},

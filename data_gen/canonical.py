@@ -95,6 +95,8 @@ def _transposes(boards: Boards, problem: Problem) -> list[Boards]:
 
 def same_rules(first: Problem, second: Problem) -> bool:
     """Returns whether two problems have the same sizes and groups, in whatever order."""
+    if first.is_all_different != second.is_all_different:
+        return False
     return first is second or np.array_equal(_rules(first), _rules(second))
 
 
@@ -104,7 +106,7 @@ def _is_sudoku(problem: Problem) -> bool:
 
 def _rules(problem: Problem) -> NDArray[np.uint64]:
     """Hashes the groups as a set of sets. Padding hashes to 0, and so adds nothing."""
-    groups = _widened(_widened(problem.groups + 1).sum(-1)).sum(-1, keepdims=True)
+    groups = _widened(_widened(problem.table + 1).sum(-1)).sum(-1, keepdims=True)
     return _widened(groups + np.uint64(problem.cells << 8 | problem.values))[..., 0]
 
 

@@ -14,3 +14,18 @@ class Instance(NamedTuple):
     puzzle: np.ndarray  # uint8[cells], 0 for a blank
     solution: np.ndarray | None = None  # uint8[cells], if one is known
     name: str = ""
+
+
+def of_boards(
+    puzzles: np.ndarray, problem: Problem, solutions: np.ndarray | None = None
+) -> list[Instance]:
+    """Splits a batch, whose problem may have groups for each board, into its puzzles."""
+    groups = problem.groups
+    return [
+        Instance(
+            problem.with_groups(groups[row] if groups.ndim > 2 else None),
+            puzzle,
+            None if solutions is None else solutions[row],
+        )
+        for row, puzzle in enumerate(puzzles)
+    ]

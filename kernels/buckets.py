@@ -1,7 +1,7 @@
 """Pads problems to a few shapes, so that they share compiled code. Importing this needs no JAX."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,22 +34,25 @@ class Padded(NamedTuple):
     problem: Problem
     used: int  # The cells before the filler.
 
-    def board(self, board: np.ndarray) -> np.ndarray:
-        """Returns boards of the original problem with hidden cells blank, and filler given."""
-        wide = np.zeros((*board.shape[:-1], self.problem.cells), np.uint8)
-        wide[..., : board.shape[-1]], wide[..., self.used :] = board, 1
-        return wide
+    def board(self, board: Any) -> Any:
+        """Returns boards of the original problem as boards of this one."""
+        return padded_board(board, self.used, self.problem.cells)
 
 
-def bucket_of(problems: Iterable[Problem]) -> Bucket:
-    """Returns the standard shape that holds each of the problems."""
+def bucket_of(problems: Iterable[Problem], is_tight: bool = False) -> Bucket:
+    """Returns the standard shape that holds each of the problems.
+
+    A tight one has no spare links or groups, for code that is compiled once and runs for long.
+    """
     shapes = [(p.cells + p.hidden, p.values, links_of(p.groups, p.values)) for p in problems]
     values = min(size for size in _VALUES if size >= max(values for _, values, _ in shapes))
     cells = _power_of_two(max(_LEAST_CANDIDATES // values, *(cells for cells, _, _ in shapes)))
-    links = (own.shape[-2] + used * (values - narrow) for used, narrow, own in shapes)
-    most = _power_of_two(max(_LEAST_LINKS, *links))
-    groups = _power_of_two(max(most // _LINKS_PER_GROUP, *(own.count + 1 for *_, own in shapes)))
-    return Bucket(cells, values, most, groups)
+    links = max(own.shape[-2] + used * (values - narrow) for used, narrow, own in shapes)
+    groups = max(own.count for *_, own in shapes) + 1
+    if not is_tight:
+        links = _power_of_two(max(_LEAST_LINKS, links))
+        groups = _power_of_two(max(links // _LINKS_PER_GROUP, groups))
+    return Bucket(cells, values, links, groups)
 
 
 def padded(problem: Problem, bucket: Bucket) -> Padded:
@@ -57,6 +60,13 @@ def padded(problem: Problem, bucket: Bucket) -> Padded:
     table = padded_table(problem, bucket)
     used = problem.cells + problem.hidden
     return Padded(Problem(Links(table, bucket.groups), bucket.cells, bucket.values), used)
+
+
+def padded_board(board: Any, used: int, cells: int) -> Any:
+    """Returns NumPy or JAX boards with the hidden cells blank, and the filler after them given."""
+    xp, (*batch, own) = board.__array_namespace__(), board.shape
+    rest = xp.broadcast_to(xp.arange(own, cells) >= used, (*batch, cells - own))
+    return xp.concatenate([board, rest], axis=-1).astype(xp.uint8)
 
 
 def padded_table(problem: Problem, bucket: Bucket) -> np.ndarray:

@@ -1,24 +1,40 @@
 """What a learned solver has to beat, each under the same decoder or with none."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from rmdc.boards import decoding, singles
+from rmdc.boards import Boards, decoding, singles
 from rmdc.boards.marks import Board
 from rmdc.boards.settings import PassSettings
+from rmdc.data_gen.instances import Instance
 from rmdc.kernels import ops
 from rmdc.kernels.problem import MAX_VALUES, Problem
+
+_LABEL = "decoding by the hand rule"
 
 
 def hand_rule(problem: Problem, decoder: PassSettings) -> Callable[..., decoding.Decoded]:
     """Returns a decoder of `(puzzles, budget=None)` that has singles in the network's place."""
     rule = singles.HandRule(problem.cells, problem.values)
     decode = decoding.BatchDecoder(rule, decoder, problem)
-    return functools.partial(decode, {}, groups=problem.groups, label="decoding by the hand rule")
+    return functools.partial(decode, {}, groups=problem.groups, label=_LABEL)
+
+
+def hand_rule_on_each(
+    instances: Sequence[Instance], decoder: PassSettings, with_sets: bool = False
+) -> decoding.Decoded:
+    """Decodes puzzles that bring their own rules, with singles in the network's place."""
+
+    def decode(puzzles: Boards, template: Problem, groups: Any) -> decoding.Decoded:
+        rule = singles.HandRule(template.cells, template.values, with_sets)
+        return decoding.BatchDecoder(rule, decoder, template)({}, puzzles, groups, label=_LABEL)
+
+    return decoding.by_bucket(decode, instances)
 
 
 @jax.jit

@@ -1,6 +1,9 @@
 """Builds the decoder that a config names, and runs it over any number of puzzles."""
 
+import collections
+import dataclasses
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,20 +17,23 @@ from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Board, Groups
 from rmdc.boards.recurrence import Progress, Queue, Recurrence, unfinished
 from rmdc.boards.settings import DECODER, PassSettings, require_budget
+from rmdc.data_gen.instances import Instance
 from rmdc.diffusion.rules import Rule
 from rmdc.errors import InputError
-from rmdc.kernels import ops
+from rmdc.kernels import buckets, ops
+from rmdc.kernels.links import Links
 from rmdc.kernels.problem import Problem
 from rmdc.progress import Lines
 
 _QUEUED_PER_SLOT = 64
+_CPU_LINKS, _DEVICE_LINKS, _QUEUED_LINKS = 2**16, 2**20, 2**18
 _WORK_PER_CALL = 256 * 729  # Evaluations times candidates. Ctrl-C is heard between calls.
 
 
 class Decoded(NamedTuple):
     """What became of each puzzle."""
 
-    boards: Boards  # The last board, valid or not.
+    boards: Any  # The last board, valid or not: an array, or a list where sizes differ.
     solved: Bool[np.ndarray, " board"]
     spent: Int32[np.ndarray, " board"]  # Applications of the network.
 
@@ -59,6 +65,11 @@ class BatchDecoder:
         candidates = problem.cells * problem.values
         on_cpu = jax.default_backend() == "cpu"
         self._slots = denoiser.cpu_batch_size if on_cpu else max(2**19 // candidates, 1)
+        self._capacity = self._slots * _QUEUED_PER_SLOT
+        if not problem.is_all_different:  # Each slot and each waiting puzzle has its own links.
+            links = problem.groups.shape[-2]
+            self._slots = max(min(_CPU_LINKS // links, 4) if on_cpu else _DEVICE_LINKS // links, 1)
+            self._capacity = self._slots * max(min(_QUEUED_LINKS // links, 16), 2)
         self._settings = settings
         self._begin = jax.jit(functools.partial(recurrence.begin, slots=self._slots))
         windows = (
@@ -82,7 +93,7 @@ class BatchDecoder:
         """Decodes the puzzles, and logs its progress under `label` if that takes long."""
         budget = self._settings.budget if budget is None else budget
         require_budget(budget, self._settings.window)
-        count, capacity = len(puzzles), self._slots * _QUEUED_PER_SLOT
+        count, capacity = len(puzzles), self._capacity
         if not count:
             return Decoded(puzzles.copy(), np.zeros(0, bool), np.zeros(0, np.int32))
         lines, solved_before = Lines(label, count), 0
@@ -103,3 +114,44 @@ class BatchDecoder:
             return Decoded(progress.boards, progress.solved, progress.spent)
 
         return chunks.mapped(decode, np.arange(count), capacity)
+
+
+def by_bucket(
+    decode: Callable[[Boards, Problem, Any], Decoded], instances: Sequence[Instance]
+) -> Decoded:
+    """Decodes puzzles that each bring their own rules, padded to the shape of their bucket.
+
+    Args:
+      decode: Takes one bucket's boards, its template and the boards' groups.
+      instances: The puzzles. A bucket depends on its problem alone, and so does an answer.
+    """
+    bucket_of = functools.cache(lambda problem: buckets.bucket_of([problem]))
+    members = collections.defaultdict(list)
+    for row, instance in enumerate(instances):
+        members[bucket_of(instance.problem)].append(row)
+    boards = [instance.puzzle for instance in instances]
+    solved, spent = np.zeros(len(boards), bool), np.zeros(len(boards), np.int32)
+    for bucket, rows in members.items():
+        problems = [instances[row].problem for row in rows]
+        puzzles = [
+            buckets.padded_board(boards[row], problem.cells + problem.hidden, bucket.cells)
+            for row, problem in zip(rows, problems, strict=True)
+        ]
+        found = decode(np.stack(puzzles), bucket.template(), _PaddedLinks(problems, bucket))
+        solved[rows], spent[rows] = found.solved, found.spent
+        for row, board in zip(rows, found.boards, strict=True):
+            boards[row] = board[: len(boards[row])]
+    return Decoded(boards, solved, spent)
+
+
+@dataclasses.dataclass(frozen=True)
+class _PaddedLinks:
+    """The groups of many boards, which are padded only as the decoder comes to them."""
+
+    problems: list[Problem]
+    bucket: buckets.Bucket
+    ndim = 3
+
+    def __getitem__(self, rows: np.ndarray) -> Links:
+        table = functools.cache(lambda problem: buckets.padded_table(problem, self.bucket))
+        return Links(np.stack([table(self.problems[row]) for row in rows]), self.bucket.groups)

@@ -43,7 +43,7 @@ def by_network(denoiser: Denoiser, params: Params, settings: GuidedSettings) -> 
         marks = jnp.where(is_choice, OPEN, jnp.where(kept, CHOSEN, EXCLUDED)).astype(jnp.int8)
         state = denoiser.initial_state(len(marks))
         _, beliefs = denoiser.bind(params)(
-            jnp.asarray(problem.groups), marks, state, settings.recurrences, 1
+            jax.tree.map(jnp.asarray, problem.groups), marks, state, settings.recurrences, 1
         )
         return guess_scores(settings, beliefs.last(), is_choice)
 

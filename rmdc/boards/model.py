@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +15,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree
 
 from rmdc.boards import Board, Boards, decoding, denoisers, guided, trace, trace_page
 from rmdc.boards.denoisers import Denoiser, Heads, Params
-from rmdc.boards.marks import Groups, Marks, marks_of
+from rmdc.boards.marks import Groups, Marks, starting_marks
 from rmdc.boards.settings import DecoderSettings, ModelSettings
+from rmdc.data_gen import instances
+from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import chosen_problem
 from rmdc.errors import InputError
-from rmdc.kernels import contract
+from rmdc.kernels import buckets, contract
 from rmdc.kernels.contract import Solved
 from rmdc.kernels.problem import Problem, sudoku
 from rmdc.storage import Location
@@ -95,16 +97,19 @@ class Model:
         """
         boards, problem = _checked(boards, problem)
         steps = contract.whole_number("steps", steps, least=0)
-        batch, groups = boards.shape[:-1], jnp.asarray(problem.groups)
-        marks = marks_of(jnp.asarray(boards).reshape(-1, problem.cells), problem.values)
+        batch, shown = boards.shape[:-1], (..., slice(problem.cells), slice(problem.values))
+        if not problem.is_all_different:
+            boards, problem = _padded(boards, problem)
+        groups = jax.tree.map(jnp.asarray, problem.groups)
         groups = groups if groups.ndim == 2 else groups.reshape(-1, *groups.shape[-2:])
+        marks = starting_marks(jnp.reshape(boards, (-1, problem.cells)), problem.values, groups)
         # The fused kernel has one reverse derivative, and Flax has them all.
         denoiser = self.denoiser(problem, implementation="flax")
         denoise = denoiser.bind(self.params if params is None else params)
 
         def step(state: PyTree, _: None) -> tuple[PyTree, Unrolled]:
             state, beliefs = denoise(groups, marks, state, 1, 1)
-            return state, Unrolled(*beliefs.last(), state)
+            return state, Unrolled(*(head[shown] for head in beliefs.last()), state)
 
         state = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[len(batch) :]), state)
         start = denoiser.initial_state(len(marks)) if state is None else state
@@ -131,8 +136,40 @@ class Model:
         boards, problem = _checked(boards, problem)
         if boards.ndim != 2:
             raise InputError(f"a decoder takes [board, cell], got the shape {list(boards.shape)}")
-        boards, kind = np.asarray(boards, np.uint8), (*_kind(problem), seed is None)
-        if kind not in self._decoders:
+        boards = np.asarray(boards, np.uint8)
+        if not self.pads(problem) or not len(boards):
+            return self._decode(boards, problem, problem.groups, budget, seed, label)
+        found = self.decode_each(instances.of_boards(boards, problem), budget, seed, label)
+        return found._replace(boards=np.stack(found.boards))
+
+    def decode_each(
+        self,
+        puzzles: Sequence[Instance],
+        budget: int | None = None,
+        seed: int | None = None,
+        label: str = "decoding",
+    ) -> decoding.Decoded:
+        """Runs the decoder on puzzles that each bring their own rules, and gives a list of boards.
+
+        Problems of similar sizes share compiled code. The other arguments are those of `decode`.
+        """
+        decode = functools.partial(self._decode, budget=budget, seed=seed, label=label)
+        return decoding.by_bucket(decode, puzzles)
+
+    def pads(self, problem: Problem) -> bool:
+        """Returns whether the network gets this problem as links, padded to a standard shape."""
+        return not problem.is_all_different or bool(self._network.as_dict().get("by_kind"))
+
+    def _decode(
+        self,
+        boards: Boards,
+        problem: Problem,
+        groups: Any,
+        budget: int | None,
+        seed: int | None,
+        label: str,
+    ) -> decoding.Decoded:
+        if (kind := (*_kind(problem), seed is None)) not in self._decoders:
             denoiser = self.denoiser(problem)
             if seed is not None:
                 denoiser = _Perturbed(problem.cells, problem.values, denoiser)
@@ -142,7 +179,7 @@ class Model:
             contract.whole_number("seed", seed, least=0, most=2**64)
             noise = np.random.default_rng(seed).gumbel(size=(problem.cells, problem.values))
             params = {"network": params, "noise": jnp.float32(noise)}
-        return self._decoders[kind](params, boards, problem.groups, budget, label)
+        return self._decoders[kind](params, boards, groups, budget, label)
 
     def propose(
         self, boards: Boards, problem: Problem, budget: int | None = None, seed: int | None = None
@@ -155,17 +192,24 @@ class Model:
         self, boards: Boards, problem: Problem, limit: int = 2, budget: int | None = None
     ) -> Solved:
         """Runs exact search in the network's order. `budget` counts guesses."""
+        cells = problem.cells
+        if not problem.is_all_different:
+            boards, problem = _padded(boards, problem)
         if (kind := _kind(problem)) not in self._guides:
             denoiser = self.denoiser(problem)
             self._guides[kind] = guided.by_network(denoiser, self.params, self._decoder.guided)
-        return guided.search(self._guides[kind], boards, problem, limit, budget)
+        found = guided.search(self._guides[kind], boards, problem, limit, budget)
+        return found._replace(solution=found.solution[:, :cells])
 
     def trace(self, board: Board, problem: Problem, budget: int | None = None) -> trace.Trace:
         """Decodes one board, and keeps the beliefs and the marks of every step."""
+        shown = problem.cells, problem.values
+        if self.pads(problem):
+            board, problem = _padded(board, problem)
         denoiser = self.denoiser(problem)
         recurrence = decoding.recurrence_for(self._decoder, denoiser, problem)
         budget = self._decoder.budget if budget is None else budget
-        return trace.record(denoiser, recurrence, self.params, board, problem, budget)
+        return trace.record(denoiser, recurrence, self.params, board, problem, budget, shown)
 
     def trace_html(
         self, board: ArrayLike, *, problem: Problem | None = None, budget: int | None = None
@@ -248,7 +292,15 @@ def _checked(boards: Any, problem: Any) -> tuple[Any, Problem]:
 
 
 def _kind(problem: Problem) -> tuple[Any, ...]:
-    return problem.cells, problem.values, problem.is_sudoku9
+    links = None if problem.is_all_different else (problem.groups.shape, problem.groups.count)
+    return problem.cells, problem.values, problem.is_sudoku9, links
+
+
+def _padded(boards: Any, problem: Problem) -> tuple[Any, Problem]:
+    if problem.groups.ndim > 2:
+        raise InputError("this takes one set of rules, and not one for each board")
+    wide = buckets.padded(problem, buckets.bucket_of([problem]))
+    return wide.board(boards), wide.problem
 
 
 def load(weights: str | Path | None = None) -> Model:

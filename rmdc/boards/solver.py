@@ -5,8 +5,9 @@ JAX is imported only when a board reaches the model.
 
 import dataclasses
 import functools
+import itertools
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,11 +15,12 @@ import numpy as np
 
 from rmdc.boards import MAX_BUDGET, sampling
 from rmdc.data_gen import canonical, problems
+from rmdc.data_gen.instances import Instance
 from rmdc.data_gen.reading import Batch
 from rmdc.errors import InputError
 from rmdc.kernels import contract, exact, host
 from rmdc.kernels.contract import MAX_GUESSES
-from rmdc.kernels.problem import Problem
+from rmdc.kernels.problem import SUDOKU, Problem
 from rmdc.storage import Location
 
 if TYPE_CHECKING:
@@ -32,7 +34,11 @@ MAX_GUIDED_GUESSES = 20_000  # Each costs evaluations of the network.
 # Under `auto` exact search has the answer already, so the model gets this many evaluations of a 9x9
 # board, and fewer of a larger one.
 AUTO_BUDGET = 1024
+AUTO_LINKS = 2**16  # With no weights named, it does not get a problem with more links.
 MAX_SAMPLES = 100_000
+_GATHERED = 64
+
+Job = tuple[np.ndarray, Problem]  # Boards, and their rules.
 
 
 class Verdicts(NamedTuple):
@@ -87,14 +93,18 @@ class Solver:
 
             weights.located(self.weights)
         self.unasked = 0  # The puzzles that `auto` kept from the model.
+        self._models: dict[str | Path, Model] = {}
 
-    @functools.cached_property
-    def model(self) -> "Model":
-        if not isinstance(self.weights, str | Path | None):
-            return self.weights
-        from rmdc.boards import model
+    def model_for(self, problem: Problem) -> "Model":
+        """Returns the model of the given weights, or else the shipped one for these rules."""
+        source = self._weights_for(problem)
+        if not isinstance(source, str | Path):
+            return source
+        if source not in self._models:
+            from rmdc.boards import model
 
-        return model.load(self.weights)
+            self._models[source] = model.load(source)
+        return self._models[source]
 
     def __call__(self, boards: np.ndarray, problem: Problem) -> Verdicts:
         solvers = {
@@ -110,6 +120,11 @@ class Solver:
         pieces = (piece for batch in batches for piece in self._cut(batch))
         if self.samples is not None:
             yield from map(self._sampled, pieces)
+            return
+        if self.name in ("auto", "model"):
+            answer = self._auto_each if self.name == "auto" else self._propose_each
+            for some in _gathered(pieces):
+                yield from zip(some, answer([(b.boards, b.problem) for b in some]), strict=True)
             return
         if self.name != "exact":
             yield from ((piece, self(piece.boards, piece.problem)) for piece in pieces)
@@ -145,7 +160,7 @@ class Solver:
         return self._start_search(boards, problem)()
 
     def _guided(self, boards: np.ndarray, problem: Problem) -> Verdicts:
-        solved = self.model.guided(boards, problem, limit=2, budget=self.max_guesses)
+        solved = self.model_for(problem).guided(boards, problem, limit=2, budget=self.max_guesses)
         verdicts = _counted(solved, "guided")
         claimed = (np.asarray(solved.count) > 0) | verdicts.solution.any(axis=1)
         if not host.check(verdicts.solution, boards, problem=problem)[claimed].all():
@@ -153,29 +168,37 @@ class Solver:
         return verdicts
 
     def _propose(self, boards: np.ndarray, problem: Problem, seed: int | None = None) -> Verdicts:
-        proposal = self.model.propose(boards, problem, self._budget(problem), seed)
-        solution = np.asarray(proposal.solution)
-        solved = host.check(solution, boards, problem=problem)  # The model's word is not taken.
-        return Verdicts(
-            solution * solved[:, None],
-            np.where(solved, STATUSES.index("solved"), STATUSES.index("unsolved")),
-            np.full(len(boards), SOLVERS.index("model")),
-            np.asarray(proposal.steps),
-        )
+        proposal = self.model_for(problem).propose(boards, problem, self._budget(problem), seed)
+        return _checked(np.asarray(proposal.solution), np.asarray(proposal.steps), boards, problem)
+
+    def _propose_each(self, jobs: Sequence[Job]) -> list[Verdicts]:
+        """Several jobs are those of `_gathered`, and are decoded side by side."""
+        if len(jobs) < 2:
+            return [self._propose(*job) for job in jobs]
+        puzzles, first = [Instance(problem, boards[0]) for boards, problem in jobs], jobs[0][1]
+        found = self.model_for(first).decode_each(puzzles, self._budget(first))
+        rows = zip(found.boards, found.spent, jobs, strict=True)
+        return [_checked(board[None], spent[None], *job) for board, spent, job in rows]
 
     def _auto(self, boards: np.ndarray, problem: Problem) -> Verdicts:
+        return self._auto_each([(boards, problem)])[0]
+
+    def _auto_each(self, jobs: Sequence[Job]) -> list[Verdicts]:
         """Counts first, which spares the model hopeless boards. It sees only the clues."""
-        verdicts = self._exact(boards, problem)
-        hopeful = np.flatnonzero(verdicts.status != STATUSES.index("none"))
-        if not self._asks_model(problem):
-            self.unasked += len(boards)
-        elif len(hopeful):
-            proposed = self._propose(boards[hopeful], problem)
+        counted, asked = [self._exact(*job) for job in jobs], []
+        for (boards, problem), verdicts in zip(jobs, counted, strict=True):
+            hopeful = np.flatnonzero(verdicts.status != STATUSES.index("none"))
+            if not self._asks_model(problem):
+                self.unasked += len(boards)
+            elif len(hopeful):
+                asked.append(((boards[hopeful], problem), verdicts, hopeful))
+        proposals = self._propose_each([job for job, _, _ in asked])
+        for (_, verdicts, hopeful), proposed in zip(asked, proposals, strict=True):
             found = proposed.status == STATUSES.index("solved")
             verdicts.solution[hopeful[found]] = proposed.solution[found]
             verdicts.solver[hopeful[found]] = proposed.solver[found]
             verdicts.steps[hopeful[found]] = proposed.steps[found]
-        return verdicts
+        return counted
 
     def _sampled(self, batch: Batch) -> tuple[Batch, Verdicts]:
         """Gives each puzzle a row for each different solution, or one row if it has none."""
@@ -204,38 +227,74 @@ class Solver:
             verdicts.status[places] = STATUSES.index("solved")
         return batch.take(rows), verdicts
 
-    @functools.cached_property
-    def config(self) -> Mapping[str, Any]:
+    def _weights_for(self, problem: Problem) -> "str | Path | Model":
+        if self.weights is not None:
+            return self.weights
+        from rmdc.training import weights
+
+        return weights.named()[shipped_weights_for(problem)]
+
+    def _config(self, problem: Problem) -> Mapping[str, Any]:
         """The config of the weights, which is known without importing JAX."""
         from rmdc.training import weights
 
-        if isinstance(self.weights, str | Path | None):
-            return _stored_config(*weights.stamped(self.weights))
-        return self.weights.config
-
-    @property
-    def family(self) -> str:
-        """The name of the problem that the weights were trained for, if their config says."""
-        data = self.config.get("data")
-        return str(data.get("family", "")) if isinstance(data, Mapping) else ""
+        source = self._weights_for(problem)
+        is_path = isinstance(source, str | Path)
+        return _stored_config(*weights.stamped(source)) if is_path else source.config
 
     def _asks_model(self, problem: Problem) -> bool:
         """Weights that name no problem are asked, and their loader says if they are no model's."""
-        if not self.family:
+        if self.weights is None:  # On the others, exact search is done before JAX has started.
+            is_small = not problem.is_all_different and len(problem.table) <= AUTO_LINKS
+            return is_small or canonical.same_rules(SUDOKU, problem)
+        config = self._config(problem)
+        data, network = config.get("data"), config.get("model")
+        family = str(data.get("family", "")) if isinstance(data, Mapping) else ""
+        if not family or (isinstance(network, Mapping) and network.get("by_kind")):
             return True
         try:
-            own = problems.problem_named(self.family)
+            own = problems.problem_named(family)
         except InputError:
-            return False
-        if problems.graphs_named(self.family):
-            return problem.values == own.values and problem.groups.shape[-1] == 2
+            return not problem.is_all_different
+        if problems.graphs_named(family):
+            is_graph = problem.is_all_different and problem.groups.shape[-1] == 2
+            return is_graph and problem.values == own.values
         return canonical.same_rules(own, problem)
 
     def _budget(self, problem: Problem) -> int | None:
         if self.name != "auto" or self.budget is not None:
             return self.budget
-        decoder, candidates = self.model.config["decoder"], problem.cells * problem.values
+        decoder = self._config(problem)["decoder"]
+        candidates = problem.cells * problem.values if problem.is_all_different else 729
         return min(decoder["budget"], max(AUTO_BUDGET * 729 // candidates, decoder["window"]))
+
+
+def shipped_weights_for(problem: Problem) -> str:
+    """Returns the name of the shipped weights that are the default for these rules."""
+    return "sudoku" if canonical.same_rules(SUDOKU, problem) else "rules"
+
+
+def _gathered(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+    """Puts puzzles that each have rules of their own into lists, and any other batch alone."""
+
+    def is_alone(batch: Batch) -> bool:
+        return len(batch.boards) > 1 or batch.problem.is_all_different
+
+    for alone, run in itertools.groupby(batches, is_alone):
+        while some := list(itertools.islice(run, 1 if alone else _GATHERED)):
+            yield some
+
+
+def _checked(
+    solution: np.ndarray, steps: np.ndarray, boards: np.ndarray, problem: Problem
+) -> Verdicts:
+    solved = host.check(solution, boards, problem=problem)  # The model's word is not taken.
+    return Verdicts(
+        solution * solved[:, None],
+        np.where(solved, STATUSES.index("solved"), STATUSES.index("unsolved")),
+        np.full(len(boards), SOLVERS.index("model")),
+        steps,
+    )
 
 
 @functools.lru_cache(maxsize=8)

@@ -38,9 +38,10 @@ def record(
     board: Board,
     problem: Problem,
     budget: int,
+    shown: tuple[int, int],
 ) -> Trace:
-    """Decodes one board within `budget` evaluations, and returns all its frames."""
-    window = recurrence.window
+    """Decodes one board within `budget` evaluations, and keeps the `shown` cells and values."""
+    window, (cells, values) = recurrence.window, shown
     require_budget(budget, window)
 
     @jax.jit
@@ -48,21 +49,21 @@ def record(
         params: Params, slots: Slots, board: jax.Array
     ) -> tuple[Step, jax.Array, jax.Array]:
         step = recurrence.step(denoiser.bind(params), slots, board[None], problem.groups, window)
-        logits, conflict = step.beliefs.logits[0], step.beliefs.conflict()[0]
+        logits, conflict = step.beliefs.logits[0, :, :cells, :values], step.beliefs.conflict()[0]
         return step, jax.nn.softmax(logits), jax.nn.sigmoid(conflict)
 
-    slots = jax.device_get(jax.jit(recurrence.fresh)(board[None]))
+    slots = jax.device_get(jax.jit(recurrence.fresh)(board[None], problem.groups))
     windows: list[tuple[np.ndarray, ...]] = []
     events: list[Event] = []
     while True:
         step, beliefs, conflict = jax.device_get(advance(params, slots, board))
-        windows.append((beliefs, np.repeat(slots.marks, window, 0), conflict))
+        windows.append((beliefs, np.repeat(slots.marks[:, :cells, :values], window, 0), conflict))
         spent = window * len(windows)
         if step.solved[0] or step.gives_up[0] or spent + window > budget:
             break
-        if spent * slots.marks.size > MAX_BELIEFS:
+        if spent * cells * values > MAX_BELIEFS:
             raise InputError(f"this trace is too long to keep; set --budget to {spent} or less")
-        events += _events(slots, step.slots, spent)
+        events += (event for event in _events(slots, step.slots, spent) if event[2] < cells)
         slots = step.slots
     beliefs, marks, conflict = map(np.concatenate, zip(*windows, strict=True))
     return Trace(beliefs, marks, conflict, events, bool(step.solved[0]))

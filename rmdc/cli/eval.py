@@ -3,9 +3,9 @@
 Usage: rmdc eval [--workdir=DIR ...] [--weights=FILE ...] [--data=FILE ...]
                  [--config.FIELD=VALUE ...] [--vary=FIELD=A,B ...]
 
-With neither --workdir nor --weights it measures the shipped weights. The config is the one stored
-with the weights; fields under decoder and eval, and model.dtype and model.implementation, may be
-overridden or varied.
+With neither --workdir nor --weights it measures the shipped weights that suit the data. The config
+is the one stored with the weights; fields under decoder and eval, and model.dtype and
+model.implementation, may be overridden or varied.
 
 One model gives its whole report. Several, or --vary, give one table with a row for each model,
 setting and data set. Finished evaluations are kept, so the same command only does what is missing,
@@ -39,9 +39,11 @@ TAKES_UNKNOWN_FLAGS = True
 
 def define_flags(define: Flags) -> None:
     define.texts("workdir", "A finished run, one of its checkpoints, or a folder of runs.")
-    define.texts("weights", "A .safetensors file.")
+    define.texts("weights", "A .safetensors file, or the name of shipped weights: sudoku or rules.")
     define.switch("checkpoints", "Each run's kept checkpoints instead.")
-    define.texts("data", "A puzzle file to score, in place of held-out puzzles.")
+    define.texts(
+        "data", "A puzzle file or a folder of them to score, in place of held-out puzzles."
+    )
     define.text(
         "problem", "The files' rules, as in `rmdc solve`. Default: Sudoku, sized by the boards."
     )
@@ -62,7 +64,7 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     files = [*dict.fromkeys([*options.data, *rest])]
     if not files and any(value is not None for value in rules.values()):
         raise InputError("--problem, --regions and --colours describe --data files; give one")
-    sources = _sources(options)
+    sources = _sources(options) or evaluation.shipped_for(files, rules)
     inputs = _named_by(sources) if options.output else []
 
     is_batch = len(sources) > 1 or varied or options.checkpoints or options.cache
@@ -117,4 +119,4 @@ def _sources(options: flags.FlagValues) -> list[Location]:
         if not folders:
             raise InputError("--checkpoints needs a --workdir that has some")
     found = [*folders, *map(weights.located, options.weights)]
-    return list(dict.fromkeys(found)) or [weights.SHIPPED]
+    return list(dict.fromkeys(found))

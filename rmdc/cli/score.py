@@ -41,7 +41,7 @@ def define_flags(define: Flags) -> None:
     define.text(
         "train",
         "The system's training puzzles, to count the overlap up to symmetry. For a model of "
-        "rmdc's, its work directory, its weights file or `shipped`.",
+        "rmdc's, its work directory, its weights file or the name of shipped weights.",
     )
     define.text("problem", "The rules, as in `rmdc solve`. Default: Sudoku, sized by the boards.")
     define.text("regions", "A jigsaw's regions, as in `rmdc solve`.")
@@ -78,7 +78,9 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
 
 
 def _is_model(source: str) -> bool:
-    is_shipped = source == "shipped" and not Path(source).exists()
+    from rmdc.training import weights
+
+    is_shipped = source in weights.named() and not Path(source).exists()
     is_run = storage.at(source).is_dir() and not reading.states_rules(source)
     return is_shipped or source.endswith(".safetensors") or is_run
 

@@ -53,7 +53,11 @@ def define_flags(define: Flags) -> None:
         FORMATS,
     )
     define.text("output", "The file to write, in place of standard output.")
-    define.text("weights", "A .safetensors file or a work directory. Default: the shipped weights.")
+    define.text(
+        "weights",
+        "A .safetensors file, a work directory, or shipped weights: sudoku or rules. "
+        "Default: sudoku for 9x9 Sudoku, and else rules.",
+    )
     define.text(
         "problem",
         "The rules: sudoku, sudoku4, sudoku6, sudoku16, sudoku25, diagonal, jigsaw, latin, "
@@ -169,7 +173,9 @@ def _default_format(output: str | None, is_for_reading: bool) -> str:
 
 def _write_trace(batch: Batch, solver: Solver, path: str) -> None:
     with open_output(path) as stream:
-        page = solver.model.trace_html(batch.boards[0], problem=batch.problem, budget=solver.budget)
+        page = solver.model_for(batch.problem).trace_html(
+            batch.boards[0], problem=batch.problem, budget=solver.budget
+        )
         stream.write(page.encode())
 
 
@@ -199,8 +205,7 @@ def _summary(tally: np.ndarray, solver: Solver, seconds: float) -> str:
     summary = f"{total:,} {noun}{'s' * (total != 1)} in {seconds:.2f} s: {statuses}."
     if solver.unasked:
         summary += (
-            f" The weights were trained for {solver.family!r}, so exact search alone had"
-            f" {solver.unasked:,}; --solver=model asks them anyway."
+            f" Exact search alone had {solver.unasked:,}; --solver=model gives them to the model."
         )
     alone = int(tally[SOLVERS.index("model")].sum()) - counts["unsolved"]
     if solver.name in ("auto", "model") and (alone or not solver.unasked):

@@ -67,6 +67,16 @@ def mean(values: Real[np.ndarray, " n"]) -> Estimate:
     return Estimate(value, n, value - half, value + half)
 
 
+def median(values: Real[np.ndarray, " n"]) -> Estimate:
+    """Returns the median, between the order statistics that hold it with 95% confidence.
+
+    With too few values for that, the interval is their whole range.
+    """
+    ordered, n = np.sort(values), len(values)
+    outside = max(int(scipy.stats.binom.ppf((1 - CONFIDENCE) / 2, n, 0.5)) - 1, 0)
+    return Estimate(float(np.median(values)), n, float(ordered[outside]), float(ordered[~outside]))
+
+
 def exact(value: float, n: int = 1) -> Estimate:
     """Returns a fact about these very `n` examples, whose interval has no width."""
     return Estimate(float(value), n, float(value), float(value))

@@ -5,14 +5,17 @@ import dataclasses
 import functools
 import itertools
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from rmdc import reads
+from rmdc.boards.solver import shipped_weights_for
 from rmdc.data_gen import problems, reading
 from rmdc.errors import InputError
 from rmdc.evidence import comparison
@@ -40,7 +43,8 @@ def evaluate(
     """Returns the report of some weights, as `rmdc eval` prints it.
 
     Args:
-      source: A work directory or a weights file. By default, the shipped weights.
+      source: A work directory or a weights file. By default, the shipped weights that
+        `rmdc solve` would take for the first file.
       overrides: Dotted fields of the stored config to change, among `OVERRIDABLE`.
       files: One or more puzzle files to score, in place of the task's held-out sets.
       rules: The files' `problem`, `regions` and `colours`, as in `rmdc solve`.
@@ -50,7 +54,9 @@ def evaluate(
         raise InputError(f"files are a path or a list of paths, got {files!r:.80}")
     if not isinstance(rules, Mapping) or set(rules) - set(RULES):
         raise InputError(f"rules are a dictionary of {', '.join(RULES)}, got {rules!r:.80}")
-    trained, files = weights.read(source), [*map(str, paths)]
+    files = [*map(str, paths)]
+    source = shipped_for(files[:1], rules)[0] if source is None else source
+    trained = weights.read(source)
     config = _config(trained, configs.as_overrides(overrides), bool(files))
 
     from rmdc.training import run
@@ -69,6 +75,18 @@ def evaluate(
     return run.report_of(trained, task, results)
 
 
+def shipped_for(files: Sequence[str], rules: Mapping[str, Any]) -> list[Path]:
+    """Returns the shipped weights that suit each file's first puzzle, each once."""
+    problem, names = reading.chosen_problem(*map(rules.get, RULES)), []
+    for file in files:
+        if os.path.isfile(file) or os.path.isdir(file):  # noqa: PTH112, PTH113 (It may be typed.)
+            read = reading.read_puzzles(
+                file, problem, colours=rules.get("colours"), solutions=False
+            )
+            names.append(shipped_weights_for(next(read).problem))
+    return [weights.named()[name] for name in dict.fromkeys(names)] or [weights.SHIPPED]
+
+
 def table(
     sources: Sequence[Location],
     overrides: Mapping[str, Any] = _NONE,
@@ -85,7 +103,7 @@ def table(
     """
     grid = [dict(zip(varied, each, strict=True)) for each in itertools.product(*varied.values())]
     for file in files:
-        if not Path(file).is_file():
+        if not (Path(file).is_file() or Path(file).is_dir()):
             raise InputError(f"{file} is not a file; a table reads its --data more than once")
     found: list[tuple[list[Cell], dict, dict | None]] = []
     with reads.recorded() as read:
@@ -163,7 +181,8 @@ def _groups_sha256(config: Mapping[str, Any], rules: Mapping[str, Any]) -> list[
     if isinstance(family, str) and ":" in family:
         with contextlib.suppress(InputError):  # In another task, it may name no problem.
             named.append(problems.problem_named(family))
-    return [arrays_sha256(vars(problem)) for problem in named if problem]
+    parts = ({"groups": p.table, "sizes": np.array([p.cells, p.values])} for p in named if p)
+    return [*map(arrays_sha256, parts)]
 
 
 def _cells(metric: str, estimate: Mapping[str, Any] | None) -> list[Cell]:

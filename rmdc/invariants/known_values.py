@@ -40,13 +40,14 @@ def puzzles_as_text() -> Iterator[str]:
 
 def shipped_weights() -> Iterator[str]:
     """The shipped weights match their seal, and come back from a file."""
-    yield from checksums.faults(weights.SHIPPED)
-    shipped = weights.read(weights.SHIPPED)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, weights.FILE_NAME).write_bytes(weights.to_bytes(shipped))
-        again = weights.read(folder)
-    if (again.sha256, again.config) != (shipped.sha256, shipped.config):
-        yield "they changed"
+    for source, name in {folder: name for name, folder in weights.named().items()}.items():
+        yield from checksums.faults(source)
+        shipped = weights.read(source)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, weights.FILE_NAME).write_bytes(weights.to_bytes(shipped))
+            again = weights.read(folder)
+        if (again.sha256, again.config) != (shipped.sha256, shipped.config):
+            yield f"those of {name} changed"
 
 
 def solved_boards() -> Iterator[str]:

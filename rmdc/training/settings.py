@@ -24,7 +24,9 @@ class RunSettings(Settings):
     eval_every: int = option(
         0, "The steps between evaluations on validation data, or 0 for none.", least=0, most=_MOST
     )
-    start_from: str = option("", "A run, a weights file or `shipped`, whose weights come first.")
+    start_from: str = option(
+        "", "A run, a weights file, `sudoku` or `rules`, whose weights come first."
+    )
     defaults_version: int = option(
         DEFAULTS_VERSION,
         "1 gives the defaults that runs had before they stored this number.",

@@ -20,6 +20,7 @@ from rmdc.training import migrations
 FORMAT_VERSION = 2
 FILE_NAME = runs.WEIGHTS
 SHIPPED = Path(__file__).parents[1] / "shipped"  # A work directory without its checkpoints.
+PRETRAINED = SHIPPED.with_name("pretrained")  # More of them, each under its name.
 MOST_SEEN = 2**23  # The fingerprints lie in the header, which safetensors limits to 100 MB.
 
 
@@ -73,13 +74,24 @@ def to_bytes(weights: Weights) -> bytes:
     return array_files.to_bytes(arrays, about)
 
 
+def named() -> dict[str, Location]:
+    """Returns the folder of each model that comes with rmdc, by its name."""
+    others = {folder.name: folder for folder in sorted(PRETRAINED.glob("[a-z]*"))}
+    return {"shipped": SHIPPED, "sudoku": SHIPPED, **others}
+
+
 def located(source: str | Location | None) -> Location:
-    """Returns the weights file of a work directory, a file, or "shipped" or None."""
+    """Returns the weights file of a work directory, a file or a name. None is Sudoku's.
+
+    A user's own run or file of the same name comes before a shipped model.
+    """
     if source is not None and not isinstance(source, str | Location):
         raise InputError(f"weights are a path, got {source!r:.80}")
-    is_shipped = source is None or (source == "shipped" and not storage.at("shipped").exists())
     try:
-        path = SHIPPED if is_shipped else storage.at(source or "")
+        path = SHIPPED if source is None else storage.at(source)
+        is_named = isinstance(source, str) and source in named()
+        if is_named and not any(p.is_file() for p in (path, path / FILE_NAME, path / runs.CONFIG)):
+            path = named()[str(source)]
         path = path / FILE_NAME if path.is_dir() else path
     except (OSError, RuntimeError) as error:  # A name that is too long, or an unknown ~user.
         if storage.is_url(source):

@@ -56,9 +56,8 @@ class Puzzles(NamedTuple):
         return Origin(self.source, canonical.views(self.boards, self.problem), self.is_split_off)
 
     def sample(self, size: int | None) -> "Puzzles":
-        """Returns evenly spaced puzzles, because files are often sorted by difficulty."""
-        count, groups = len(self.boards), self.problem.groups
-        rows = np.linspace(0, count, min(size or count, count), endpoint=False).astype(int)
+        """Returns evenly spaced puzzles."""
+        rows, groups = sources.evenly_spaced(len(self.boards), size), self.problem.groups
         problem = self.problem.with_groups(groups[rows] if groups.ndim == 3 else None)
         return self._replace(
             boards=self.boards[rows], solutions=self.solutions[rows], problem=problem
@@ -70,7 +69,11 @@ def of_file(
 ) -> Puzzles:
     """Reads puzzles to score. Their solutions are the verifier's, so a file's cannot mislead."""
     rules = reading.chosen_problem(problem, regions, colours)
-    batch = reading.read_all(path, rules, colours=colours, solutions=False)
+    return of_batch(reading.read_all(path, rules, colours=colours, solutions=False), path)
+
+
+def of_batch(batch: reading.Batch, path: str) -> Puzzles:
+    """Returns what was read from a file as a set to score."""
     solved = host.solve(batch.boards, 1, problem=batch.problem, budget=MAX_GUESSES)
     return Puzzles(batch.boards, solved.solution, batch.problem, path)
 
@@ -99,6 +102,7 @@ class Data:
     ) -> None:
         family = families.family(settings.family)
         self.family = family if settings.split_puzzles else family.split_by_solution
+        self.problem = family.problem
         self._settings, self._seed, self._batch_size = settings, seed, batch_size
         self._held_out_sizes, self._steps = held_out_sizes, steps
         self._implementation = settings.implementation.replace("auto", "") or None
@@ -217,28 +221,15 @@ class Data:
     def _kept_apart(self, train: Examples, held_out: Examples, split: str) -> Examples:
         settings, problem = self._settings, self.family.problem
         rows = sources.found_in(held_out, train, problem)
-        if not (is_seen := rows >= 0).any():
-            return train
-        origin = settings.train_from or "the generated training set"
-        finding = (
-            f"{is_seen.sum():,} of the {len(rows):,} {split} puzzles are also in {origin}, "
-            "as they are or up to symmetry"
-        )
-        if settings.overlap == "refuse":
-            own = self._own_train if settings.train_from else None
-            where = f", as on {own.unit} {own.numbers[rows[is_seen].min()]}" if own else ""
-            raise InputError(
-                f"{finding}{where}. --config.data.overlap=drop trains without them; "
-                "--config.data.overlap=allow keeps them."
-            )
-        if settings.overlap == "allow":
-            _log.warning("%s, so that score is not a held-out one.", finding)
+        is_seen, where = rows >= 0, ""
+        if settings.train_from and is_seen.any():
+            own = self._own_train
+            where = f", as on {own.unit} {own.numbers[rows[is_seen].min()]}"
+        if not sources.drops_overlap(settings, split, is_seen, where):
             return train
         seen = jax.tree.map(lambda leaf: leaf[is_seen], held_out)
         is_kept = sources.found_in(train, seen, problem) < 0
-        if not is_kept.any():
-            raise InputError(f"{finding}, and dropping them leaves nothing to train on")
-        _log.warning("%s. Dropped %d training puzzles.", finding, (~is_kept).sum())
+        sources.report_dropped(split, len(is_kept), int(is_kept.sum()))
         return jax.tree.map(lambda leaf: leaf[is_kept], train)
 
     def _keys(self, key: PRNGKeyArray, step: Int32[Array, ""]) -> PRNGKeyArray:

@@ -1,6 +1,7 @@
 """Scores a model on a set of puzzles. A board counts if it obeys the rules and the clues."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,9 +16,10 @@ from rmdc.boards.solver import MAX_GUIDED_GUESSES
 from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimates
-from rmdc.kernels import host
+from rmdc.kernels import buckets, host
 from rmdc.studies.sudoku.data import Puzzles
 from rmdc.studies.sudoku.settings import Config
+from rmdc.studies.sudoku.stated import Stated
 
 
 class Evaluator:
@@ -26,11 +28,17 @@ class Evaluator:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._model = Model({}, {"model": config.model, "decoder": config.decoder})
+        self.pads = self._model.pads
 
-    def quick(self, puzzles: Puzzles, params: Params) -> Evaluation:
+    def quick(self, puzzles: Puzzles | Stated, params: Params) -> Evaluation:
         """Measures the model alone, on a small budget, for a curve of validation accuracy."""
         decoder = self._config.decoder
         budget = min(decoder.budget, max(self._config.eval.quick_budget, decoder.window))
+        if isinstance(puzzles, Stated):
+            decoded = self._model.with_params(params).decode_each(puzzles.instances, budget)
+            outcomes = _outcomes(decoded, puzzles)
+            metrics = _by_family(statistics.of_outcomes, outcomes, puzzles)
+            return Evaluation(metrics, puzzles.sha256, outcomes)
         decoded = self._model.with_params(params).decode(puzzles.boards, puzzles.problem, budget)
         outcomes = _outcomes(decoded, puzzles)
         metrics = statistics.of_outcomes(outcomes)
@@ -38,9 +46,11 @@ class Evaluator:
         metrics |= scoring.cell_accuracy(decoded.boards, solved, puzzles.boards, puzzles.solutions)
         return Evaluation(metrics, puzzles.sha256, outcomes)
 
-    def whole(self, puzzles: Puzzles, params: Params) -> Evaluation:
+    def whole(self, puzzles: Puzzles | Stated, params: Params) -> Evaluation:
         """Measures the model and its controls."""
         settings, model = self._config.eval, self._model.with_params(params)
+        if isinstance(puzzles, Stated):
+            return self._whole_of_stated(puzzles, model)
         boards, problem = puzzles.boards, puzzles.problem
         hand_rule, untrained = controls.hand_rule(problem, self._config.decoder), None
         # On a small set, compiling the controls would take longer than all else, so it overlaps.
@@ -77,19 +87,46 @@ class Evaluator:
         failures = drawing.failures(boards, decoded.boards, solved, problem)
         return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
 
-    def _untrained(self, model: Model, puzzles: Puzzles) -> Estimates:
+    def _whole_of_stated(self, puzzles: Stated, model: Model) -> Evaluation:
+        settings, found = self._config.eval, puzzles.instances
+        decoded = {"": model.decode_each(found)}
+        if settings.hand_rule:
+            decoded["hand_rule_"] = controls.hand_rule_on_each(found, self._config.decoder)
+        if settings.hand_rule and not all(each.problem.is_all_different for each in found):
+            decoded["set_rule_"] = controls.hand_rule_on_each(found, self._config.decoder, True)
+
+        def figures(own: dict[str, np.ndarray]) -> Estimates:
+            median = statistics.median(own["mean_evaluations"])
+            return self._curves(own) | {"median_evaluations": median}
+
+        metrics, outcomes = {}, {}
+        for prefix, result in decoded.items():
+            own = _outcomes(result, puzzles)
+            metrics |= _named(prefix, _by_family(figures, own, puzzles))
+            outcomes |= _named(prefix, own)
+        if settings.untrained_size:
+            template = buckets.bucket_of([found[0].problem]).template()
+            control = model.with_params(
+                model.denoiser(template).init(jax.random.key(self._config.seed))
+            )
+            metrics |= _named("untrained_", self._untrained(control, puzzles))
+        failures = drawing.failures_of(found, decoded[""].boards, outcomes["board_accuracy"])
+        return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
+
+    def _untrained(self, model: Model, puzzles: Puzzles | Stated) -> Estimates:
         """It spends its whole budget on every puzzle, so a larger board gets a smaller sample."""
-        settings, decoder, problem = self._config.eval, self._config.decoder, puzzles.problem
-        size = min(
-            settings.untrained_size * 729 // (problem.cells * problem.values), len(puzzles.boards)
-        )
-        sample = puzzles.sample(min(max(size, 4), settings.untrained_size))
+        settings, decoder = self._config.eval, self._config.decoder
         budget = min(
             max(settings.untrained_budget or decoder.budget, decoder.window), decoder.budget
         )
-        decoded = model.decode(
-            sample.boards, sample.problem, budget, label="decoding by the untrained network"
-        )
+        label, most = "decoding by the untrained network", settings.untrained_size
+        if isinstance(puzzles, Stated):
+            sample: Any = puzzles.sample(most)
+            decoded = model.decode_each(sample.instances, budget, label=label)
+        else:
+            size = most * 729 // (puzzles.problem.cells * puzzles.problem.values)
+            sample = puzzles.sample(min(max(size, 4), most))
+            decoded = model.decode(sample.boards, sample.problem, budget, label=label)
         metrics = self._curves(_outcomes(decoded, sample), budget)
         if not settings.untrained_budget:  # The mean is there to show that the budget was cut.
             del metrics["mean_evaluations"]
@@ -106,10 +143,27 @@ class Evaluator:
         }
 
 
-def _outcomes(decoded: Decoded, puzzles: Puzzles) -> dict[str, np.ndarray]:
+def _outcomes(decoded: Decoded, puzzles: Puzzles | Stated) -> dict[str, np.ndarray]:
     """The boards are checked again, so that a decoder's own word is not taken."""
-    solved = host.check(decoded.boards, puzzles.boards, problem=puzzles.problem)
+    if isinstance(puzzles, Stated):
+        pairs = zip(decoded.boards, puzzles.instances, strict=True)
+        solved = np.array([host.check(b, each.puzzle, problem=each.problem) for b, each in pairs])
+    else:
+        solved = host.check(decoded.boards, puzzles.boards, problem=puzzles.problem)
     return {"board_accuracy": solved, "mean_evaluations": decoded.spent}
+
+
+def _by_family(
+    figures: Callable[[dict[str, np.ndarray]], Estimates],
+    outcomes: dict[str, np.ndarray],
+    puzzles: Stated,
+) -> Estimates:
+    """Returns the figures of the whole set and, if it has several families, of each."""
+    metrics, families = figures(outcomes), np.array(puzzles.families)
+    for family in dict.fromkeys(puzzles.families) if len(set(puzzles.families)) > 1 else ():
+        own = figures({name: values[families == family] for name, values in outcomes.items()})
+        metrics |= {f"{name}_on_{family}": estimate for name, estimate in own.items()}
+    return metrics
 
 
 def _named(prefix: str, values: dict[str, Any]) -> dict[str, Any]:

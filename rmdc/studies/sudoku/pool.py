@@ -129,7 +129,7 @@ class PoolLoss:
         losses: dict[str, Array] = {}
         if settings.singles_weight or (settings.conflict_weight and heads > 1):
             pace = singles.APPLICATIONS_PER_ROUND
-            rounds = singles.rounds(marks, problem.groups, -(-window // pace))
+            rounds = singles.rounds(marks, problem.groups, -(-window // pace), settings.with_sets)
             alive, in_conflict = (label.repeat(pace, 1)[:, :window] for label in rounds)
             excluded = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
             losses["singles_loss"] = excluded.mean(1)

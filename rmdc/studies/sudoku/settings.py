@@ -12,10 +12,14 @@ _SOURCE = "A puzzle file or tfds:NAME to {}, in place of generated puzzles."
 class DataSettings(Settings):
     """Where puzzles come from."""
 
-    family: str = setting("sudoku", "The problem, as `rmdc generate` names it.")
+    family: str = setting(
+        "sudoku", "The problem, as `rmdc generate` names it, or several: `killer + sat`."
+    )
     seed: int = setting(0, "The seed of the generated puzzles.", least=0)
     train_size: int = setting(
-        8000, "The generated training puzzles, or 0 to make every batch afresh.", least=0
+        8000,
+        "The generated training puzzles of each family, or 0 to make every batch afresh.",
+        least=0,
     )
     min_guesses: int = setting(
         6, "A generated training puzzle takes exact search this many guesses.", least=0
@@ -40,6 +44,7 @@ class DataSettings(Settings):
     split_puzzles: bool = option(
         True, "Whether boards of side 5 to 7 are split by puzzle too, up to symmetry.", former=False
     )
+    unseen: str = option("", "Further families for the held-out splits alone.")
 
 
 class TrainSettings(Settings):
@@ -64,6 +69,9 @@ class TrainSettings(Settings):
     singles_weight: float = setting(3.0, "The weight of the loss on singles.", least=0)
     conflict_weight: float = setting(1.0, "The weight of the conflict head's loss.", least=0)
     merit_weight: float = setting(0.2, "The weight of the merit head's loss.", least=0)
+    with_sets: bool = option(
+        False, "Whether the labels add the verifier's own propagation to each round of singles."
+    )
     corruption: str = option(
         "bernoulli", "Whether blanks are masked by chance, or an exact count.", choices=CORRUPTIONS
     )
@@ -72,7 +80,9 @@ class TrainSettings(Settings):
 class EvalSettings(Settings):
     """What is measured, and on how many puzzles."""
 
-    size: int = setting(1000, "The generated puzzles in each held-out split.", least=1)
+    size: int = setting(
+        1000, "The generated puzzles of each family in each held-out split.", least=1
+    )
     splits: tuple[str, ...] = setting(
         ("validation", "test"), "The splits that are scored.", choices=("validation", "test")
     )

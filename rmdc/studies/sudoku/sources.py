@@ -1,6 +1,7 @@
 """A user's own puzzles, from a file or from TFDS, and their overlap with other puzzles."""
 
 import contextlib
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from rmdc.errors import InputError
 from rmdc.kernels import host
 from rmdc.kernels.contract import MAX_GUESSES
 from rmdc.kernels.problem import Problem
+from rmdc.studies.sudoku.settings import DataSettings
 
 _TFDS = "tfds:"
 _CHUNK = 1 << 16
+_log = logging.getLogger(__name__)
 
 
 class Loaded(NamedTuple):
@@ -68,6 +71,37 @@ def _read(path: Path, family: Family) -> reading.Batch:
         f"{path} holds {side}x{side} boards, and data.family is {family.name}. For Sudoku of that "
         f"size, set --config.data.family=sudoku{side if side != 9 else ''}."
     )
+
+
+def evenly_spaced(count: int, size: int | None) -> np.ndarray:
+    """Returns that many rows, or all. They are spread, because files are often sorted."""
+    return np.linspace(0, count, min(size or count, count), endpoint=False).astype(int)
+
+
+def drops_overlap(settings: DataSettings, split: str, is_seen: np.ndarray, where: str = "") -> bool:
+    """Follows `data.overlap` for the held-out puzzles that are also in the training set."""
+    if not is_seen.any():
+        return False
+    origin = settings.train_from or "the generated training set"
+    finding = (
+        f"{is_seen.sum():,} of the {len(is_seen):,} {split} puzzles are also in {origin}, "
+        "as they are or up to symmetry"
+    )
+    if settings.overlap == "refuse":
+        raise InputError(
+            f"{finding}{where}. --config.data.overlap=drop trains without them; "
+            "--config.data.overlap=allow keeps them."
+        )
+    allows = settings.overlap == "allow"
+    _log.warning("%s%s.", finding, ", so that score is not a held-out one" * allows)
+    return not allows
+
+
+def report_dropped(split: str, before: int, after: int) -> None:
+    """Says how many training puzzles went, and refuses to go on without any."""
+    if not after:
+        raise InputError(f"dropping the {split} puzzles leaves nothing to train on")
+    _log.warning("Dropped %d training puzzles.", before - after)
 
 
 def found_in(wanted: Examples, others: Examples, problem: Problem) -> np.ndarray:

@@ -5,13 +5,18 @@ import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from rmdc.boards import decoding, denoisers
 from rmdc.boards.denoisers import Params
+from rmdc.data_gen import reading
+from rmdc.data_gen.reading.batch import are_same
 from rmdc.diffusion.objectives import progress_at
+from rmdc.errors import InputError
 from rmdc.evidence.report import Evaluation
-from rmdc.studies.sudoku import data
+from rmdc.kernels.buckets import Bucket
+from rmdc.studies.sudoku import data, stated
 from rmdc.studies.sudoku.evaluation import Evaluator
 from rmdc.studies.sudoku.pool import Pool, PoolLoss
 from rmdc.studies.sudoku.settings import Config
@@ -24,28 +29,43 @@ def build(config: Config) -> Task:
     sizes = dict.fromkeys(config.eval.splits, config.eval.size)
     if config.eval_every:
         sizes.setdefault("validation", config.eval.quick_size)
-    source = data.Data(config.data, config.seed, config.train.pool, sizes, config.steps)
-    problem, evaluator = source.family.problem, Evaluator(config)
-    denoiser = denoisers.of(config.model, problem)
-    decoding.recurrence_for(config.decoder, denoiser, problem)  # A fault shows before training.
-    window = config.train.window
-    in_training = config.decoder.replace(name=config.train.decoder, window=window, budget=window)
-    recurrence = decoding.recurrence_for(in_training, denoiser, problem)
-    loss = PoolLoss(denoiser, recurrence, problem, config.train)
+    evaluator, source = Evaluator(config), _source(config, sizes)
+
+    @functools.cache
+    def pool_loss() -> PoolLoss:
+        problem, window = source.problem, config.train.window
+        denoiser = denoisers.of(config.model, problem)
+        decoding.recurrence_for(config.decoder, denoiser, problem)  # A fault shows before training.
+        decoder = config.decoder.replace(name=config.train.decoder, window=window, budget=window)
+        recurrence = decoding.recurrence_for(decoder, denoiser, problem)
+        return PoolLoss(denoiser, recurrence, problem, config.train)
 
     def init(key: PRNGKeyArray) -> tuple[Params, Pool]:
-        return denoiser.init(key), jax.jit(loss.empty)(source.batch(1))
+        return pool_loss().denoiser.init(key), jax.jit(pool_loss().empty)(source.batch(1))
 
     def loss_on_source(*args: Any) -> Any:
         """A user's puzzles are read only when training starts, and may have several solutions."""
-        return dataclasses.replace(loss, has_one_solution=source.has_one_solution)(*args)
+        return dataclasses.replace(pool_loss(), has_one_solution=source.has_one_solution)(*args)
 
     def on_split(split: str, params: Params) -> Evaluation:
         return evaluator.whole(source.held_out(split), params)
 
     def on_file(path: str, **rules: Any) -> Any:
-        puzzles = data.of_file(path, **rules).sample(config.eval.file_size or None)
-        return functools.partial(evaluator.whole, puzzles)
+        chosen = reading.chosen_problem(*map(rules.get, ("problem", "regions", "colours")))
+        read = [*reading.read_puzzles(path, chosen, colours=rules.get("colours"), solutions=False)]
+        puzzles: data.Puzzles | stated.Stated
+        if any(evaluator.pads(b.problem) or not are_same(b.problem, read[0].problem) for b in read):
+            puzzles = stated.of_batches(read, path)
+        else:
+            puzzles = data.of_batch(reading.Batch.joined(read), path)
+        return functools.partial(evaluator.whole, puzzles.sample(config.eval.file_size or None))
+
+    # Stated puzzles differ in size, and so in FLOPs, and the pool's shape waits for all of them.
+    forward = None
+    if isinstance(source, data.Data):
+        forward = functools.partial(denoisers.forward, pool_loss().denoiser, source.problem)
+    else:
+        _require_any_size(config)
 
     quick = functools.cache(lambda: source.held_out("validation").sample(config.eval.quick_size))
 
@@ -58,6 +78,25 @@ def build(config: Config) -> Task:
         file_evaluator=on_file,
         seen=source.seen,
         validation=lambda params: evaluator.quick(quick(), params),
-        forward=functools.partial(denoisers.forward, denoiser, problem),
+        forward=forward,
         evaluations="mean_evaluations",
     )
+
+
+def _source(config: Config, sizes: dict[str, int]) -> data.Data | stated.StatedData:
+    if stated.describes(config.data):
+        return stated.StatedData(config.data, config.seed, config.train.pool, sizes)
+    return data.Data(config.data, config.seed, config.train.pool, sizes, config.steps)
+
+
+def _require_any_size(config: Config) -> None:
+    """Puzzles are scored in their own shapes, which must not fail only after the training."""
+    if stated.has_one_shape(config.data):
+        return
+    shapes = (Bucket(cells, values, 8, 4).template() for cells, values in ((4, 2), (8, 5)))
+    first, second = (denoisers.of(config.model, problem).shapes() for problem in shapes)
+    if jax.tree.map(jnp.shape, first) != jax.tree.map(jnp.shape, second):
+        raise InputError(
+            f"the parameters of the network {config.model.name} depend on the size of a board, "
+            "and these puzzles differ in size"
+        )

@@ -1,0 +1,48 @@
+"""The equivariant denoiser on sums, tables, inequalities and clauses.
+
+    rmdc train --config=rules:killer --workdir=runs/killer
+
+A variant with a family's name trains on that family alone, in minutes on a CPU.
+shipped: makes the shipped weights `rules`, from generated puzzles of many families.
+smoke: a tiny run that ends in seconds, to try out a change. It learns next to nothing.
+"""
+
+from ml_collections import ConfigDict
+
+from rmdc.configs._base import chosen, config_of
+from rmdc.data_gen import stated
+from rmdc.studies.sudoku.settings import Config
+
+_SHARED = {
+    "steps": 2000,
+    "model.width": 32,
+    "model.by_kind": True,
+    "data.train_size": 500,
+    "train.pool": 8,
+    "train.merit_weight": 0.0,
+    "decoder.guess.merit": 0.0,
+    "decoder.guided.merit": 0.0,
+    "decoder.budget": 4096,
+    "eval.size": 50,
+    "eval.untrained_size": 8,
+}
+VARIANTS: dict[str, dict] = {
+    **{name: {"data.family": name} for name in stated.NAMES},
+    "shipped": {},
+    "smoke": {
+        "steps": 10,
+        "log_every": 5,
+        "model.width": 16,
+        "data.family": "kenken:side=4 + sat:variables=10",
+        "data.train_size": 8,
+        "train.pool": 4,
+        "decoder.budget": 16,
+        "eval.size": 4,
+        "eval.splits": ("validation",),
+        "eval.untrained_size": 0,
+    },
+}
+
+
+def get_config(variant: str = "killer") -> ConfigDict:
+    return config_of(Config, _SHARED, chosen(VARIANTS, variant))
