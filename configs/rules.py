@@ -14,21 +14,46 @@ from rmdc.data_gen import stated
 from rmdc.studies.sudoku.settings import Config
 
 _SHARED = {
-    "steps": 2000,
+    "steps": 3000,
     "model.width": 32,
     "model.by_kind": True,
     "data.train_size": 500,
     "train.pool": 8,
-    "train.merit_weight": 0.0,
-    "decoder.guess.merit": 0.0,
-    "decoder.guided.merit": 0.0,
+    "train.max_age": 192,
+    "train.patience": 32,
+    "train.merit_weight": 0.1,
+    "train.merit_boards": 2,
+    "train.default_search": True,
     "decoder.budget": 4096,
     "eval.size": 50,
     "eval.untrained_size": 8,
 }
+# A family that is named twice is drawn twice as often.
+_MIXTURE = (
+    *["killer", "kakuro", "kenken:side=5-8"] * 2,
+    *["sat"] * 3,
+    "queens",
+    "sudoku",
+    "colouring:nodes=80,colours=3",
+    "colouring:nodes=60,colours=4",
+    "colouring:nodes=50,colours=5",
+)
 VARIANTS: dict[str, dict] = {
     **{name: {"data.family": name} for name in stated.NAMES},
-    "shipped": {},
+    "shipped": {
+        "steps": 28_000,
+        "log_every": 200,
+        "checkpoint_every": 1000,
+        "data.family": " + ".join(_MIXTURE),
+        "data.unseen": "futoshiki + queens:side=20",
+        "data.train_size": 1500,
+        "train.pool": 12,
+        "train.merit_boards": 3,
+        "optimiser.learning_rate": 4e-3,
+        "optimiser.ema": 0.995,
+        "decoder.budget": 16384,
+        "eval.splits": ("test",),
+    },
     "smoke": {
         "steps": 10,
         "log_every": 5,

@@ -42,14 +42,15 @@ class Padded(NamedTuple):
 def bucket_of(problems: Iterable[Problem], is_tight: bool = False) -> Bucket:
     """Returns the standard shape that holds each of the problems.
 
-    A tight one has no spare links or groups, for code that is compiled once and runs for long.
+    A tight one has no spare cells, links or groups, for code that is compiled once and runs for long.
     """
     shapes = [(p.cells + p.hidden, p.values, links_of(p.groups, p.values)) for p in problems]
     values = min(size for size in _VALUES if size >= max(values for _, values, _ in shapes))
-    cells = _power_of_two(max(_LEAST_CANDIDATES // values, *(cells for cells, _, _ in shapes)))
+    cells = max(cells for cells, _, _ in shapes)
     links = max(own.shape[-2] + used * (values - narrow) for used, narrow, own in shapes)
     groups = max(own.count for *_, own in shapes) + 1
     if not is_tight:
+        cells = _power_of_two(max(_LEAST_CANDIDATES // values, cells))
         links = _power_of_two(max(_LEAST_LINKS, links))
         groups = _power_of_two(max(links // _LINKS_PER_GROUP, groups))
     return Bucket(cells, values, links, groups)

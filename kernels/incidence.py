@@ -42,6 +42,11 @@ class Incidence:
         """Gives each link the sum over its group."""
         return self.of_groups(self.to_groups(x))
 
+    def kinds(self) -> Int32[Array, " group"]:
+        """Returns each group's kind, which is `NONE` if it has no links."""
+        kinds = jnp.zeros(self.links.count, jnp.int32).at[self.links.group]
+        return kinds.set(self.links.kind, mode="drop", wrap_negative_indices=False)
+
     def forbidden(self) -> Flags:
         """Returns the candidates that no board may choose."""
         return self.to_candidates(self.links.forbids) > 0

@@ -7,7 +7,7 @@ from typing import Any
 from rmdc.boards import MAX_BUDGET
 from rmdc.diffusion.settings import RULE
 from rmdc.errors import InputError
-from rmdc.settings import Kind, Settings, setting
+from rmdc.settings import Kind, Settings, option, setting
 
 
 def _has_methods(part: Any, *names: str) -> bool:
@@ -77,6 +77,9 @@ class BacktrackingSettings(Settings):
     noise: float = setting(0.1, "The scale of the Gumbel noise on a guess's score.", least=0)
     caution: float = setting(
         1.5, "The nats by which each restart makes pruning and retreating harder.", least=0
+    )
+    restart_every: int = option(
+        0, "A retreat becomes a restart after about this many evaluations; 0 is never.", least=0
     )
 
 

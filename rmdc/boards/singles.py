@@ -26,13 +26,13 @@ _SURE = 1e4  # A logit that no threshold of a decoder doubts.
 
 
 def rounds(
-    marks: Marks, groups: Groups, count: int, with_sets: bool = False
+    marks: Marks, groups: Groups, count: int
 ) -> tuple[Bool[Array, "board round cell value"], Bool[Array, "board round cell value"]]:
     """Returns the candidates left after each of `count` rounds, and those that are in conflict.
 
     A candidate is in conflict if one of its groups has no place left, or two that are forced.
     """
-    one_round = _round(marks, groups, with_sets)
+    one_round = _round(marks, groups)
 
     def step(alive: Alive, _: None) -> tuple[Alive, tuple[Alive, Alive]]:
         alive, in_conflict = one_round(alive)

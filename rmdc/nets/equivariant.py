@@ -113,7 +113,7 @@ class Equivariant(nn.Module):
         groups, is_link = incidence.of(links, messages.shape), links.candidate[:, None] >= 0
         sent = jnp.where(is_link, groups.of_candidates(messages), 0)
         totals = groups.to_groups(sent) + TOTAL_FLOOR
-        row = groups.to_groups(EXACTLY_ONE - links.kind) // groups.to_groups(is_link[:, 0]).clip(1)
+        row = EXACTLY_ONE - groups.kinds()
         answers = self._answer(totals, self.group_bias[row.clip(max=len(self.group_bias) - 1)])
         rivals = self._rivals(groups.of_groups(totals) - sent, links.kind[:, None])
         return groups.to_candidates(groups.of_groups(answers)), groups.to_candidates(rivals)

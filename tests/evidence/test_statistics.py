@@ -64,3 +64,9 @@ def test_the_clustered_interval_covers_the_truth(world, boards):
         estimate = statistics.clustered_share(random.binomial(trials, draw(random, boards)), trials)
         covered += estimate.low <= truth <= estimate.high
     assert covered >= 930  # Three standard errors below 95%.
+
+
+def test_the_interval_of_a_median_is_that_of_the_sign_test():
+    # For 100 values, the tables give the 40th and the 61st.
+    assert statistics.median(np.arange(100, 0, -1)) == (50.5, 100, 40, 61)
+    assert statistics.median(np.array([3, 1])) == (2, 2, 1, 3)

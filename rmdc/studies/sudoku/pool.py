@@ -129,7 +129,7 @@ class PoolLoss:
         losses: dict[str, Array] = {}
         if settings.singles_weight or (settings.conflict_weight and heads > 1):
             pace = singles.APPLICATIONS_PER_ROUND
-            rounds = singles.rounds(marks, problem.groups, -(-window // pace), settings.with_sets)
+            rounds = singles.rounds(marks, problem.groups, -(-window // pace))
             alive, in_conflict = (label.repeat(pace, 1)[:, :window] for label in rounds)
             excluded = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
             losses["singles_loss"] = excluded.mean(1)
@@ -137,7 +137,11 @@ class PoolLoss:
                 conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
                 losses["conflict_loss"] = conflict.mean(1)
         if settings.merit_weight and heads > 2:
-            losses["merit_loss"] = teacher.merit_loss(key, beliefs.merit[:, -1], marks, problem)
+            size = len(marks)
+            some = slice(min(settings.merit_boards or size, size))
+            own = problem.with_groups(problem.groups[some] if problem.groups.ndim == 3 else None)
+            merit = teacher.merit_loss(key, beliefs.merit[some, -1], marks[some], own)
+            losses["merit_loss"] = jnp.resize(merit, size)
         return losses
 
 

@@ -69,8 +69,13 @@ class TrainSettings(Settings):
     singles_weight: float = setting(3.0, "The weight of the loss on singles.", least=0)
     conflict_weight: float = setting(1.0, "The weight of the conflict head's loss.", least=0)
     merit_weight: float = setting(0.2, "The weight of the merit head's loss.", least=0)
-    with_sets: bool = option(
-        False, "Whether the labels add the verifier's own propagation to each round of singles."
+    merit_boards: int = option(
+        0, "The boards of the pool that get merit labels, which take searches; 0 is all.", least=0
+    )
+    default_search: bool = option(
+        False,
+        "Whether training keeps the defaults of decoder.backtracking and decoder.guess, so that "
+        "those can be tuned afterwards.",
     )
     corruption: str = option(
         "bernoulli", "Whether blanks are masked by chance, or an exact count.", choices=CORRUPTIONS

@@ -146,9 +146,9 @@ class StatedData:
 
     @functools.cached_property
     def _bucket(self) -> buckets.Bucket:
-        return buckets.bucket_of(
-            (example.problem for part in self._parts.values() for example in part), is_tight=True
-        )
+        """A network for one size must meet the same shape in training as when it decodes."""
+        found = (example.problem for part in self._parts.values() for example in part)
+        return buckets.bucket_of(found, is_tight=not has_one_shape(self._settings))
 
     @functools.cached_property
     def _parts(self) -> dict[str, list[_Example]]:

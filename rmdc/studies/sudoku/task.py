@@ -10,6 +10,7 @@ from jaxtyping import PRNGKeyArray
 
 from rmdc.boards import decoding, denoisers
 from rmdc.boards.denoisers import Params
+from rmdc.boards.settings import BacktrackingSettings, GuessSettings
 from rmdc.data_gen import reading
 from rmdc.data_gen.reading.batch import are_same
 from rmdc.diffusion.objectives import progress_at
@@ -37,6 +38,8 @@ def build(config: Config) -> Task:
         denoiser = denoisers.of(config.model, problem)
         decoding.recurrence_for(config.decoder, denoiser, problem)  # A fault shows before training.
         decoder = config.decoder.replace(name=config.train.decoder, window=window, budget=window)
+        if config.train.default_search:
+            decoder = decoder.replace(backtracking=BacktrackingSettings(), guess=GuessSettings())
         recurrence = decoding.recurrence_for(decoder, denoiser, problem)
         return PoolLoss(denoiser, recurrence, problem, config.train)
 

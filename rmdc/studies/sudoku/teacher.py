@@ -55,7 +55,9 @@ def merit_loss(
     if problem.groups.ndim == 3:
         problem = problem.with_groups(problem.groups[:, None])
     blank = jnp.zeros(both.shape, jnp.uint8)
-    searched = ops.solve(blank, problem=problem, allowed=both, budget=BUDGET, reference_rule=True)
+    searched = ops.solve(
+        blank, problem=problem, allowed=both, budget=BUDGET, reference_rule=problem.is_all_different
+    )
     trees = searched.guesses.sum(0)
     errors = jnp.take_along_axis(merit.reshape(boards, -1), probes, -1) + 4 * jnp.log1p(trees)
     return errors.var(-1) * jnp.log1p(trees.mean(-1))
