@@ -42,7 +42,7 @@ class Padded(NamedTuple):
 def bucket_of(problems: Iterable[Problem], is_tight: bool = False) -> Bucket:
     """Returns the standard shape that holds each of the problems.
 
-    A tight one has no spare cells, links or groups, for code that is compiled once and runs for long.
+    A tight one has no spare cells, links or groups, for code that compiles once and runs long.
     """
     shapes = [(p.cells + p.hidden, p.values, links_of(p.groups, p.values)) for p in problems]
     values = min(size for size in _VALUES if size >= max(values for _, values, _ in shapes))

@@ -1,6 +1,5 @@
 """The examples of a run whose puzzles each bring their own rules, or come from several families."""
 
-import contextlib
 import functools
 import hashlib
 import logging
@@ -77,12 +76,7 @@ def has_one_shape(settings: DataSettings) -> bool:
 
 
 def _brings_rules(spec: str) -> bool:
-    """A fault in the file is left to whichever reader then takes it."""
-    path = Path(spec).expanduser()
-    with contextlib.suppress(InputError, OSError):
-        if spec and (path.is_file() or path.is_dir()):
-            return bool(next(reading.read_puzzles(path, solutions=False)).problem.rules)
-    return False
+    return bool(spec) and reading.states_rules(Path(spec).expanduser())
 
 
 def of_batches(batches: Iterable[reading.Batch], source: str) -> Stated:
