@@ -35,7 +35,7 @@ def test_singles_along_links_are_the_singles_of_a_board():
 def test_the_hand_rule_solves_just_the_problems_that_have_a_solution(with_sets):
     problems = [random_rules.problem(seed, cells=4, values=4) for seed in range(24)]
     puzzles = [Instance(problem, np.zeros(4, np.uint8)) for problem in problems]
-    found = controls.hand_rule_on_each(puzzles, DecoderSettings(budget=512), with_sets)
+    found = controls.hand_rule_on_each(puzzles, DecoderSettings.read({"budget": 512}), with_sets)
     solvable = [random_rules.are_solutions(p, random_rules.every_board(p)).any() for p in problems]
     assert found.solved.tolist() == solvable and 0 < sum(solvable) < 24
     for problem, board, solved in zip(problems, found.boards, found.solved, strict=True):
