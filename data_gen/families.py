@@ -11,6 +11,7 @@ from jaxtyping import Array, UInt8, UInt32
 
 from rmdc.data_gen import problems, splits
 from rmdc.data_gen.randomness import Seeds, bits, fold_in, permutation
+from rmdc.errors import InputError
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem, is_sudoku
@@ -114,6 +115,13 @@ def family(name: str) -> Family:
         own = problems.imported(name)
         return own if isinstance(own, Family) else Family(name, problem)
     return square_family(name, problem)
+
+
+def all_different_family(name: str) -> Family:
+    """Returns the `family` of a name, for a study that knows no other rules than all-different."""
+    if not (found := family(name)).problem.is_all_different:
+        raise InputError(f"this study takes all-different rules alone, and {name} has others")
+    return found
 
 
 def square_family(name: str, problem: Problem) -> Family:

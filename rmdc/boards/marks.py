@@ -15,7 +15,8 @@ from rmdc.kernels.links import Links
 OPEN, CHOSEN, EXCLUDED = 0, 1, 2
 
 Board = UInt8[Array, "*batch cell"]
-Groups = Int32[Array, "*board group member"] | Links
+CellGroups = Int32[Array, "*board group member"]
+Groups = CellGroups | Links
 Marks = Int8[Array, "*batch cell value"]
 
 

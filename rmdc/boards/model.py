@@ -109,7 +109,8 @@ class Model:
 
         def step(state: PyTree, _: None) -> tuple[PyTree, Unrolled]:
             state, beliefs = denoise(groups, marks, state, 1, 1)
-            return state, Unrolled(*(head[shown] for head in beliefs.last()), state)
+            logits, conflicts, merit = (head[shown] for head in beliefs.last())
+            return state, Unrolled(logits, conflicts, merit, state)
 
         state = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[len(batch) :]), state)
         start = denoiser.initial_state(len(marks)) if state is None else state

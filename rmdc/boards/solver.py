@@ -239,8 +239,9 @@ class Solver:
         from rmdc.training import weights
 
         source = self._weights_for(problem)
-        is_path = isinstance(source, str | Path)
-        return _stored_config(*weights.stamped(source)) if is_path else source.config
+        if isinstance(source, str | Path):
+            return _stored_config(*weights.stamped(source))
+        return source.config
 
     def _asks_model(self, problem: Problem) -> bool:
         """Weights that name no problem are asked, and their loader says if they are no model's."""

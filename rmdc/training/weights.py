@@ -74,7 +74,7 @@ def to_bytes(weights: Weights) -> bytes:
     return array_files.to_bytes(arrays, about)
 
 
-def named() -> dict[str, Location]:
+def named() -> dict[str, Path]:
     """Returns the folder of each model that comes with rmdc, by its name."""
     others = {folder.name: folder for folder in sorted(PRETRAINED.glob("[a-z]*"))}
     return {"shipped": SHIPPED, "sudoku": SHIPPED, **others}

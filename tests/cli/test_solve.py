@@ -83,7 +83,9 @@ def test_the_output_reads_back(solve, puzzles, tmp_path, monkeypatch, name):
 
 
 def test_the_summary_gives_the_models_share(solve, puzzles, monkeypatch):
-    monkeypatch.setattr(Solver, "model", FakeModel(lambda board: board.tolist() == UNIQUE))
+    monkeypatch.setattr(
+        Solver, "model_for", lambda *_: FakeModel(lambda board: board.tolist() == UNIQUE)
+    )
     for solver in ("auto", "model"):
         assert "The model solved 10 alone (33.33%)" in solve(puzzles, f"--solver={solver}").err
 

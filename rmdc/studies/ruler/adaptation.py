@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 from rmdc import chunks
 from rmdc.boards import Boards
 from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import Board, Groups
+from rmdc.boards.marks import Board, CellGroups
 from rmdc.studies.ruler.inference import Ruler, prior_draw, scores_of
 from rmdc.studies.ruler.network import Bits, Latent, Network, State
 from rmdc.studies.ruler.settings import AdaptationSettings
@@ -43,7 +43,7 @@ def adapt(ruler: Ruler, boards: Boards, settings: AdaptationSettings) -> Adapted
     )
 
 
-def legal_set_nats(scores: Bits, groups: Groups) -> Float[Array, " board"]:
+def legal_set_nats(scores: Bits, groups: CellGroups) -> Float[Array, " board"]:
     scores = _TINY + (1 - 2 * _TINY) * scores
     log_absent = jnp.log1p(-scores)
     entropy = -(scores * jnp.log(scores) + (1 - scores) * log_absent).sum((1, 2))
@@ -61,7 +61,7 @@ def legal_set_nats(scores: Bits, groups: Groups) -> Float[Array, " board"]:
 def _adapt(
     network: Network,
     params: Params,
-    groups: Groups,
+    groups: CellGroups,
     boards: Board,
     transitions: int,
     steps: int,

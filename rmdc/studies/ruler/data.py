@@ -87,7 +87,7 @@ class Puzzles:
     """
 
     def __init__(self, settings: PuzzleSettings) -> None:
-        family = families.family(settings.family)
+        family = families.all_different_family(settings.family)
         if family.pose is not None:
             raise InputError(f"data.family={settings.family} has no single solution to a puzzle")
         self._family = family if settings.split_puzzles else family.split_by_solution

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int32
 
 from rmdc.boards import Boards
 from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import Groups, reset
+from rmdc.boards.marks import CellGroups, reset
 from rmdc.kernels.problem import Problem
 from rmdc.studies.ruler.network import Latent, Network, State
 from rmdc.studies.ruler.search import Scores
@@ -74,7 +74,7 @@ class Ruler:
         return Prediction(*(part[:count] for part in prediction))
 
     @functools.cached_property
-    def _on_device(self) -> tuple[Params, Groups]:
+    def _on_device(self) -> tuple[Params, CellGroups]:
         return jax.device_put((self.params, self.rule.groups))
 
     @functools.cached_property
@@ -84,7 +84,7 @@ class Ruler:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(
-    network: Network, params: Params, groups: Groups, boards: Array, latent: Latent, ages: Array
+    network: Network, params: Params, groups: CellGroups, boards: Array, latent: Latent, ages: Array
 ) -> tuple[Latent, Array, Array]:
     draws = jax.vmap(functools.partial(prior_draw, network))(ages)
     latent, logits, _ = network.infer(params, groups, boards, reset(ages == 0, latent), draws)

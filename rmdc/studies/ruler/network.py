@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt8
 from rmdc.boards import denoisers
 from rmdc.boards import settings as board_settings
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.marks import EXCLUDED, Board, Groups, marks_of
+from rmdc.boards.marks import EXCLUDED, Board, CellGroups, marks_of
 from rmdc.kernels.problem import PADDING, all_different
 from rmdc.nets.block import Block
 from rmdc.studies.ruler.settings import ModelSettings
@@ -136,7 +136,7 @@ class Network:
         return {"block": block, "heads": self._heads.init(heads_key, method=use_all)["params"]}
 
     def infer(
-        self, params: Params, groups: Groups, boards: Board, latent: Latent, draw: State
+        self, params: Params, groups: CellGroups, boards: Board, latent: Latent, draw: State
     ) -> Transition:
         """Samples the prior. `draw` is standard normal, and may be one board's for all."""
         fast, slow = self._recur(params, groups, boards, latent)
@@ -148,7 +148,7 @@ class Network:
     def training_transition(
         self,
         params: Params,
-        groups: Groups,
+        groups: CellGroups,
         boards: Board,
         latent: Latent,
         draw: State,
@@ -164,7 +164,7 @@ class Network:
         slow += posterior.sample(draw)
         return Transition(Latent(fast, slow), heads.logits(slow), divergence.sum(-1))
 
-    def _recur(self, params: Params, groups: Groups, boards: Board, latent: Latent) -> Latent:
+    def _recur(self, params: Params, groups: CellGroups, boards: Board, latent: Latent) -> Latent:
         if self.settings.block == "transformer":
             apply: Any = functools.partial(self._transformer.apply, {"params": params["block"]})
             return recur(lambda state: apply(state, boards), latent, self.settings.fast_steps)

@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Int32, PRNGKeyArray
 
 from rmdc.boards.denoisers import Params
-from rmdc.boards.marks import Groups, reset, select
+from rmdc.boards.marks import CellGroups, reset, select
 from rmdc.studies.ruler.data import Labelled
 from rmdc.studies.ruler.network import Latent, Network
 from rmdc.studies.ruler.settings import TrainSettings
@@ -39,7 +39,7 @@ class Loss:
     """
 
     network: Network
-    groups: Groups
+    groups: CellGroups
     settings: TrainSettings
 
     def __call__(

@@ -100,7 +100,9 @@ class Data:
         steps: int,
         checks_generated: bool = False,
     ) -> None:
-        family = families.family(settings.family)
+        if settings.unseen:
+            raise InputError("data.unseen is for the main task, whose families may differ in size")
+        family = families.all_different_family(settings.family)
         self.family = family if settings.split_puzzles else family.split_by_solution
         self.problem = family.problem
         self._settings, self._seed, self._batch_size = settings, seed, batch_size

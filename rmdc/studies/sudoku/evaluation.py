@@ -99,7 +99,8 @@ class Evaluator:
             median = statistics.median(own["mean_evaluations"])
             return self._curves(own) | {"median_evaluations": median}
 
-        metrics, outcomes = {}, {}
+        metrics: Estimates = {}
+        outcomes: dict[str, np.ndarray] = {}
         for prefix, result in decoded.items():
             own = _outcomes(result, puzzles)
             metrics |= _named(prefix, _by_family(figures, own, puzzles))

@@ -141,7 +141,7 @@ class PoolLoss:
             some = slice(min(settings.merit_boards or size, size))
             own = problem.with_groups(problem.groups[some] if problem.groups.ndim == 3 else None)
             merit = teacher.merit_loss(key, beliefs.merit[some, -1], marks[some], own)
-            losses["merit_loss"] = jnp.resize(merit, size)
+            losses["merit_loss"] = jnp.resize(merit, (size,))
         return losses
 
 

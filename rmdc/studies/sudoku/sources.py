@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def evenly_spaced(count: int, size: int | None) -> np.ndarray:
     return np.linspace(0, count, min(size or count, count), endpoint=False).astype(int)
 
 
-def drops_overlap(settings: DataSettings, split: str, is_seen: np.ndarray, where: str = "") -> bool:
+def drops_overlap(settings: DataSettings, split: str, is_seen: Any, where: str = "") -> bool:
     """Follows `data.overlap` for the held-out puzzles that are also in the training set."""
     if not is_seen.any():
         return False

@@ -73,14 +73,16 @@ def test_a_network_for_one_size_is_refused_before_it_is_trained():
 
 
 @pytest.mark.slow
-def test_training_on_formulas_beats_the_untrained_network_and_knows_its_data(tmp_path):
+def test_training_on_tables_beats_the_untrained_network_and_knows_its_data(tmp_path):
     config = config_of(
         "rules:smoke",
         steps=250,
         log_every=50,
-        data__family="sat:variables=20",
+        data__family="kenken:side=4",
+        train__merit_weight=0.0,
+        decoder__guess__merit=0.0,
         data__train_size=40,
-        decoder__budget=64,
+        decoder__budget=32,
         eval__size=24,
         eval__hand_rule=False,
         eval__untrained_size=24,
@@ -88,7 +90,7 @@ def test_training_on_formulas_beats_the_untrained_network_and_knows_its_data(tmp
     report = run.run(config, tmp_path / "run")
     metrics = report["metrics"]["validation"]
     assert metrics["board_accuracy"]["low"] > metrics["untrained_board_accuracy"]["high"]
-    file = file_of(tmp_path / "own.jsonl", "sat:variables=20", 5, start=38)
+    file = file_of(tmp_path / "own.jsonl", "kenken:side=4", 5, start=38)
     scored = evaluation.evaluate(tmp_path / "run", {"eval.untrained_size": 0}, file)
     assert (report["data"]["validation"]["trained_on"], scored["data"][file]["trained_on"]) == (
         0,

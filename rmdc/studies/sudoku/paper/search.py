@@ -23,7 +23,7 @@ from rmdc.training.task import Evaluator, Task, configured
 @configured(SearchSettings)
 def build(config: SearchSettings) -> Task:
     """Returns a task with no parameters and no steps, which only evaluates."""
-    family = families.family(config.family)
+    family = families.all_different_family(config.family)
     if family.pose is not None:
         raise InputError(f"family must have fixed rules, not {config.family!r}")
 

@@ -30,7 +30,7 @@ _MASK_STREAM = 2**32 - 2
 @configured(AblationSettings)
 def build(config: AblationSettings) -> Task:
     """Returns one row of the paper's Sudoku tables."""
-    family, size = families.family(config.data.family), config.train.batch_size
+    family, size = families.all_different_family(config.data.family), config.train.batch_size
     if family.pose is not None:
         raise InputError(f"data.family must have fixed rules, not {config.data.family!r}")
     sizes = {"validation": config.eval.validation_size, "test": config.eval.size}
