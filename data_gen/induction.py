@@ -6,6 +6,7 @@ chance that a handful of boards show them all. They are learned first, and they 
 boards. Any other pair becomes a rule if it agrees far less often than those groups explain.
 """
 
+import collections
 import itertools
 import math
 import os
@@ -25,6 +26,7 @@ MOST_BROKEN = 1 / 3  # The share of the boards that may break a complete group.
 _DRAWS = 24  # Of a few boards, among which a complete group must hold once.
 _SEARCH_STEPS = 100_000  # For each draw.
 _MOST_CLIQUES = 100_000
+_MOST_TILINGS = 200
 _PLACEMENTS = 2**14
 # No source draws boards uniformly. On our jigsaw, one pair agrees 0.36 times as often as it would.
 _SOURCE_BIAS = 3
@@ -65,15 +67,16 @@ def learn_rules(
 ) -> Learned:
     """Learns which groups of cells must differ from solved boards, of which a few may be wrong.
 
-    >>> import itertools
-    >>> learn_rules(list(itertools.permutations([1, 2, 3, 4]))).problem.groups.tolist()
-    [[0, 1, 2, 3]]
+        >>> import collections
+    import itertools
+        >>> learn_rules(list(itertools.permutations([1, 2, 3, 4]))).problem.groups.tolist()
+        [[0, 1, 2, 3]]
 
-    Args:
-      solutions: A file, "-" for standard input, or integers `[board, ...]` with values from 1.
-      cells: How many cells a board has, if the file does not make that plain.
-      values: How many values a cell may take. By default, the highest that is in common use.
-      strict: Whether every board is known to be right, so that all must obey a rule.
+        Args:
+          solutions: A file, "-" for standard input, or integers `[board, ...]` with values from 1.
+          cells: How many cells a board has, if the file does not make that plain.
+          values: How many values a cell may take. By default, the highest that is in common use.
+          strict: Whether every board is known to be right, so that all must obey a rule.
     """
     read = read_solved(solutions, cells, values)
     boards, values = _distinct(read.boards), read.problem.values
@@ -81,7 +84,7 @@ def learn_rules(
     is_known = _pairs_in(complete, read.problem.cells)
     kept = _distinct(_relabelled(boards[_obey(boards, complete)], values))
     is_rule, is_undecided = _other_pairs(kept, values, complete, strict)
-    groups = _adding_pairs(complete, is_known.copy())
+    groups = _without_implied(complete, read.problem.cells)
     groups += cliques_over(is_rule, within=is_rule | is_known)
     return Learned(
         problem=all_different(read.problem.cells, values, sorted(groups, key=_evenly_spaced_first)),
@@ -107,8 +110,11 @@ def cliques_over(pairs: Pairs, within: Pairs) -> list[Group]:
     """Covers `pairs` by cliques of the graph `within`, taking first those with most of them."""
     cliques = itertools.islice(maximal_cliques(within), _MOST_CLIQUES if pairs.any() else 0)
     ordered = sorted(map(tuple, cliques), key=lambda c: (-pairs[np.ix_(c, c)].sum(), c))
-    uncovered = pairs.copy()
-    groups = _adding_pairs(ordered, uncovered)
+    uncovered, groups = pairs.copy(), []
+    for clique in ordered:
+        if uncovered[among := np.ix_(clique, clique)].any():
+            uncovered[among] = False
+            groups.append(clique)
     return groups + list(map(tuple, np.argwhere(np.triu(uncovered)).tolist()))
 
 
@@ -187,6 +193,53 @@ def _transversals(board: np.ndarray, adjacent: Pairs, values: int) -> list[Group
     return None
 
 
+def _without_implied(groups: list[Group], cells: int) -> list[Group]:
+    """Drops complete groups that are linear combinations of others, and so follow from them.
+
+    A jigsaw has many, and the network solves fewer puzzles with them. Groups that tile the board,
+    as its rows do, are kept or dropped together.
+    """
+
+    def rank(some: list[Group]) -> int:
+        members = np.zeros((len(some), cells))
+        members[np.arange(len(some))[:, None], some] = 1
+        return int(np.linalg.matrix_rank(members @ members.T, hermitian=True))
+
+    kept: list[Group] = []
+    reached, full = 0, rank(groups) if groups else 0
+    while reached < full:
+        tilings = _tilings([group for group in groups if group not in kept], cells)
+        ranked = [(rank(kept + t), -sum(len(_steps(g)) for g in t), t) for t in tilings]
+        if not ranked or max(ranked)[0] == reached:
+            break
+        reached, _, tiling = max(ranked)
+        kept += tiling
+    if not kept:  # It is no grid, and a graph is better off with all its edges.
+        return groups
+    for group in groups:
+        if reached < full and rank([*kept, group]) > reached:
+            kept, reached = [*kept, group], reached + 1
+    return kept
+
+
+def _tilings(groups: list[Group], cells: int) -> list[list[Group]]:
+    """Lists ways to put each cell in one of the groups, as far as a short search finds them."""
+    starting_at = collections.defaultdict(list)
+    for group in groups:
+        starting_at[group[0]].append(group)
+    found, waiting = list[list[Group]](), [(list[Group](), set(range(cells)))]
+    for _ in range(_SEARCH_STEPS // 10):
+        if not waiting or len(found) == _MOST_TILINGS:
+            break
+        tiling, left = waiting.pop()
+        if not left:
+            found.append(tiling)
+            continue
+        fitting = (group for group in starting_at[min(left)] if left.issuperset(group))
+        waiting += [([*tiling, group], left - {*group}) for group in fitting]
+    return found
+
+
 def _other_pairs(
     boards: Boards, values: int, complete: list[Group], strict: bool
 ) -> tuple[Pairs, Pairs]:
@@ -260,17 +313,12 @@ def _pairs_in(groups: list[Group], cells: int) -> Pairs:
     return pairs & ~np.eye(cells, dtype=bool)
 
 
-def _adding_pairs(groups: list[Group], uncovered: Pairs) -> list[Group]:
-    """Keeps each group that has a pair of `uncovered`, from which it takes its pairs away."""
-    kept = []
-    for group in groups:
-        if uncovered[pairs := np.ix_(group, group)].any():
-            uncovered[pairs] = False
-            kept.append(group)
-    return kept
+def _steps(group: Group) -> set[int]:
+    """The gaps between its cells' numbers, of which a regular shape has few."""
+    return {after - before for before, after in itertools.pairwise(group)}
 
 
 def _evenly_spaced_first(group: Group) -> tuple[int, float, Group]:
     """On a grid that gives rows, columns, then boxes, which is how plain Sudoku is recognised."""
-    steps = {after - before for before, after in itertools.pairwise(group)}
+    steps = _steps(group)
     return -len(group), min(steps) if len(steps) == 1 else math.inf, group

@@ -65,14 +65,14 @@ def test_a_graph_is_learned_from_its_colourings_with_a_few_wrong():
 
 
 @pytest.mark.slow
-def test_a_jigsaws_rare_agreements_are_no_rules():
+def test_a_jigsaws_rare_agreements_and_implied_groups_are_no_rules():
     problem = problems.problem_named("jigsaw")
-    true, implied = induction.rivals(problem), recovery.implied(problem)
     boards = solutions(problem, 400)
-    assert (implied & ~true).any()
+    assert (induction.agreements(boards)[~induction.rivals(problem)] == 0).any()
+    assert not recovery.is_exact(problems.latin(9), problem)
     for count in 30, 120, 400:
-        learned = induction.rivals(rmdc.learn_rules(boards[:count]).problem)
-        assert (true <= learned).all() and (learned <= implied).all()
+        learned = rmdc.learn_rules(boards[:count]).problem
+        assert recovery.is_exact(learned, problem) and len(learned.groups) == 27
 
 
 def test_chance_gives_no_rule():
