@@ -14,6 +14,7 @@ from rmdc.data_gen.reading.rows import Row
 from rmdc.data_gen.reading.source import Line, Source, is_ignored
 from rmdc.data_gen.reading.stated import MAX_CELLS, MAX_RULES
 from rmdc.errors import InputError
+from rmdc.kernels import host
 from rmdc.kernels.clauses import Formula
 from rmdc.kernels.encoding import MAX_LINKS
 from rmdc.kernels.problem import Problem
@@ -42,6 +43,8 @@ def read(source: Source, solutions: bool = False) -> Batch:
     problem, solution = problem_of(variables, 2, rules), None
     if solutions and noted and len(noted.text) == variables:  # Else it is another tool's comment.
         solution = [symbols.decode(noted.text)]
+        if not host.check(list(solution[0]), problem=problem):
+            raise source.error(noted.number, "the board of `c solution` breaks a clause")
     return Batch.from_bytes(problem, [bytes(variables)], [1], solution)._replace(file=source.name)
 
 

@@ -187,7 +187,7 @@ def is_typed(source: str) -> bool:
     """Says whether a string is a puzzle, sound or not, rather than the name of a file."""
     if source == "-" or os.path.lexists(source):
         return False
-    if "\n" in source or source.lstrip().startswith('{"'):
+    if "\n" in source or re.match(r'[\s\[]*\{\s*"', source):
         return True
     if re.fullmatch(r"\.(?!x+$)[a-z]{2,}2?", Path(source).suffix) and len(source) < 150:
         return False

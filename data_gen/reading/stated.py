@@ -32,18 +32,19 @@ _BATCH = 4096
 _NEEDED = ("cells", "values", "rules")
 _KEYS = (*_NEEDED, "puzzle", "solution", "name", "format_version")
 _KINDS: dict[str, Any] = {kind.key: kind for kind in RULES}
-_A_RULE = rf'\{{\s*"({"|".join(_KINDS)})"\s*:\s*\['.encode()
-_SIGNS = (rb'"cells"\s*:\s*"?-?\d{1,9}\b', rb'"values"\s*:\s*"?-?\d{1,9}\b', rb'"rules"\s*:\s*\[')
+_SIZES = (rb'"cells"\s*:\s*"?-?\d{1,9}\b', rb'"values"\s*:\s*"?-?\d{1,9}\b')
+_RULES = (rb'"rules"\s*:\s*\[\s*[{\]]', rf'\{{\s*"({"|".join(_KINDS)})"\s*:\s*\['.encode())
 _RULES_BEGIN = re.compile(r'(?<!\\)"rules"\s*:\s*\[\s*')
 _COMMA = re.compile(r"\s*,\s*")
 
 
 def matches(source: Source) -> bool:
-    """Other JSON may have a key of the same name, so it takes two signs."""
+    """Other JSON may have a key of the same name, so it takes two signs, one of them of rules."""
     if not source.first_chunk or not source.head or source.head[0].text.lstrip()[:1] not in "[{":
         return False
     data = source.first_chunk.data
-    return sum(bool(re.search(sign, data)) for sign in (*_SIGNS, _A_RULE)) > 1
+    sizes, rules = (sum(bool(re.search(s, data)) for s in signs) for signs in (_SIZES, _RULES))
+    return (rules > 0 and sizes + rules > 1) or (sizes == 2 and b'"rules"' in data)
 
 
 def read(source: Source, solutions: bool = False) -> Iterator[Batch]:

@@ -69,6 +69,11 @@ def test_written_problems_are_read_back():
     assert read_all(as_json(Instance(sudoku(9), np.zeros(81, int)))).problem.is_sudoku9
 
 
+def test_a_puzzle_with_notes_on_its_rules_is_no_rules_file():
+    for notes in ({"cells": 16, "values": 4}, {"cells": 16, "rules": ["rows", "columns", "boxes"]}):
+        assert read_all(json.dumps([notes | {"puzzle": "1..4.4..2..3..1."}])).problem is sudoku(4)
+
+
 def test_only_the_same_rules_are_joined():
     line = SMALL.replace("\n", "") + "\n"
     lines = line + line.replace("..1.", "2...") + line.replace('"equals": 5', '"equals": 4')
@@ -138,6 +143,7 @@ def test_a_folder_gives_its_formulas_in_order(tmp_path):
         ("3  2", "3 1", "line 5: 1 clauses are announced, but more follow"),
         ("-1 0", "-1", "the last clause does not end with 0"),
         ("%\n0", "%\n1 0", "'1 0' follows the closing %"),
+        ("c made up", "c solution 112", "line 1: the board of `c solution` breaks a clause"),
         ("p cnf", "p wcnf", "expected `p cnf VARIABLES CLAUSES`, got 'p wcnf 3  2'"),
         ("3  2", "3 99999999", "at most 1,000,000 clauses"),
         ("3  2", "3000000 2", "1 to 100,000 variables"),
