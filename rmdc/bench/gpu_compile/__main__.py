@@ -28,12 +28,12 @@ OTHER_SUBJECTS = {"verifier": programs.of_verifier, "solve": programs.of_solving
 
 
 def rows(
-    with_compiler: compiler.Compiler, subject: str, find: Callable[[], list[Program]]
+    with_compiler: compiler.Compiler, find: Callable[[], list[Program]]
 ) -> Iterator[dict[str, Any]]:
     """Yields the figures of each program that `find` gives for each GPU, or else its fault."""
     found, is_stale = [], True
     for gpu in (compiler.H100, compiler.A100):
-        about = {"subject": subject, "program": "", "gpu": gpu.name}
+        about = {"program": "", "gpu": gpu.name}
         with devices.tracing_for(gpu.target):
             try:
                 found, is_stale = find() if is_stale else found, False
@@ -50,20 +50,29 @@ def rows(
                 yield about | {"program": program.name} | figures
 
 
-def line(row: dict[str, Any]) -> str:
+def line(subject: str, row: dict[str, Any]) -> str:
     """Describes one program."""
-    start = f"{row['gpu']} {row['subject']} {row['program']}"
+    start = f"{row['gpu']} {subject} {row['program']}"
     if "fault" in row:
         return f"FAILED {start}: {row['fault']}"
     return (
         f"ok     {start}: {row['memory'] / 2**20:,.0f} MiB, {row['kernels']} kernels, up to "
         f"{row['registers']} registers, {row['spilled_bytes']:,} bytes spilled"
+        + ", with cuBLAS for every product"
+        * row.get("cublas_only", False)
     )
+
+
+def record(path: Path, subject: str, figures: dict[str, Any]) -> None:
+    """Puts one subject's figures in a JSON file, and keeps those of the others."""
+    earlier = documents.read_versioned(path, FORMAT_VERSION)["subjects"] if path.exists() else {}
+    content = {"format_version": FORMAT_VERSION, "subjects": earlier | {subject: figures}}
+    storage.write(path, documents.to_json(content))
 
 
 def main(argv: list[str]) -> int:
     folder = Path(flags.FLAGS.cache).resolve()
-    with_compiler, found = compiler.Compiler(folder), []
+    with_compiler, has_failed = compiler.Compiler(folder), False
 
     def finder(name: str) -> Callable[[], list[Program]]:
         if name in OTHER_SUBJECTS:
@@ -71,20 +80,24 @@ def main(argv: list[str]) -> int:
         return functools.partial(programs.of, programs.with_little_data(configs.load(name), folder))
 
     subjects = {name: finder(name) for name in argv[1:] or [*OTHER_SUBJECTS, *programs.shipped()]}
+    output = Path(flags.FLAGS.output) if flags.FLAGS.output else None
+    if output and not argv[1:]:
+        output.unlink(missing_ok=True)  # It may hold configs that no longer exist.
     for subject, find in subjects.items():
-        for row in rows(with_compiler, subject, find):
-            print(line(row), flush=True)
+        found = []
+        for row in rows(with_compiler, find):
+            print(line(subject, row), flush=True)
             found.append(row)
-    if flags.FLAGS.output:
-        about = {"format_version": FORMAT_VERSION, "versions": with_compiler.versions}
-        content = documents.to_json(about | provenance.code() | {"programs": found})
-        storage.write(Path(flags.FLAGS.output), content)
-    return int(any("fault" in row for row in found))
+        has_failed |= any("fault" in row for row in found)
+        if output:
+            made_with = {"versions": with_compiler.versions, **provenance.code()}
+            record(output, subject, made_with | {"programs": found})
+    return int(has_failed)
 
 
 if __name__ == "__main__":
     flags.DEFINE_string("cache", "build/gpu-compile", "A folder for what was compiled before.")
-    flags.DEFINE_string("output", None, "A JSON file for the figures.")
+    flags.DEFINE_string("output", None, "A JSON file, in which these subjects are replaced.")
     try:
         app.run(main)
     except InputError as error:

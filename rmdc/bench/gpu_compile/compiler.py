@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,9 @@ from rmdc.evidence import documents
 from rmdc.kernels import devices
 
 PACKAGES = ("jax", "jax-cuda13-plugin", "nvidia-cuda-nvcc")
+# XLA fuses some transposes into a product that Triton then cannot tile. On a device, autotuning
+# drops that kernel and takes cuBLAS. Without one, XLA tries nothing else.
+_UNTILED, _CUBLAS_ONLY = "Couldn't find output tile sizes", {"xla_gpu_enable_triton_gemm": False}
 _MEMORY = ("argument", "output", "temp")
 # The compiler calls ptxas from several threads, with the PTX file first, and discards its report.
 _PTXAS = """#!/bin/sh
@@ -88,21 +92,22 @@ class Compiler:
     """JAX's CUDA plugin, with a `ptxas` that keeps its report. Make it before JAX is first used.
 
     Args:
-      folder: Holds that `ptxas`, and the figures of every program that was compiled before.
+      cache: Holds the figures of every program that was compiled before.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, cache: Path) -> None:
         try:
             self.versions = {name: importlib.metadata.version(name) for name in PACKAGES}
         except importlib.metadata.PackageNotFoundError as error:
             raise InputError(f"this needs {error.name}, which `make gpu-compile` brings") from None
         spec: Any = importlib.util.find_spec("nvidia.cu13")
         toolkit = Path(spec.submodule_search_locations[0])
-        self._results, self._reports = folder / "results", folder / "reports"
-        for name in ("bin", "results", "reports"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
+        self._own = tempfile.TemporaryDirectory(prefix="rmdc-ptxas-")  # Runs may share a cache.
+        folder = Path(self._own.name)
+        self._results, self._reports = cache / "results", folder / "reports"
+        for path in (folder / "bin", self._results, self._reports):
+            path.mkdir(parents=True, exist_ok=True)
         for name in ("nvvm", "bin/nvlink", "bin/fatbinary"):
-            (folder / name).unlink(missing_ok=True)
             (folder / name).symlink_to(toolkit / name)
         ptxas, reports = (shlex.quote(str(path)) for path in (toolkit / "bin/ptxas", self._reports))
         (folder / "bin/ptxas").write_text(_PTXAS.format(ptxas=ptxas, reports=reports))
@@ -129,13 +134,22 @@ class Compiler:
         inputs = text, gpu, self.versions, os.environ.get("XLA_FLAGS")
         key = hashlib.sha256(repr(inputs).encode()).hexdigest()
         if not (path := self._results / f"{key}.json").exists():
-            for earlier in self._reports.iterdir():
-                earlier.unlink()
-            memory: Any = lowered.compile(self._options).memory_analysis()
-            sizes = (getattr(memory, f"{part}_size_in_bytes") for part in _MEMORY)
-            found = read_ptxas([report.read_text() for report in self._reports.iterdir()])
-            storage.write(path, documents.to_json({"memory": sum(sizes), **found}))
+            try:
+                found = self._compiled(lowered, {})
+            except jax.errors.JaxRuntimeError as error:
+                if _UNTILED not in str(error):
+                    raise
+                found = self._compiled(lowered, _CUBLAS_ONLY) | {"cublas_only": True}
+            storage.write(path, documents.to_json(found))
         return json.loads(path.read_text())
+
+    def _compiled(self, lowered: jax.stages.Lowered, options: dict[str, Any]) -> dict[str, Any]:
+        for earlier in self._reports.iterdir():
+            earlier.unlink()
+        memory: Any = lowered.compile(self._options | options).memory_analysis()
+        sizes = (getattr(memory, f"{part}_size_in_bytes") for part in _MEMORY)
+        reports = [report.read_text() for report in self._reports.iterdir()]
+        return {"memory": sum(sizes), **read_ptxas(reports)}
 
 
 def require_no_cpu_call(module: str) -> None:
