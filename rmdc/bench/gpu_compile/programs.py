@@ -23,7 +23,6 @@ from ml_collections import ConfigDict
 from rmdc import kernels
 from rmdc.boards.model import load
 from rmdc.data_gen import generate
-from rmdc.errors import InputError
 from rmdc.kernels.pallas import agreement
 from rmdc.training import catalogue, optimiser, step
 from rmdc.training import config as configs
@@ -116,9 +115,8 @@ def of(config: ConfigDict) -> list[Program]:
         stepper.update(state, batch, 1)
     with _recording(params) as decoders:
         next(iter(task.evaluators.values()))(params)
-    if not updates or not decoders:
-        raise InputError(f"{config.task} passes its weights to no jitted function")
-    return [*(each._replace(name=STEP) for each in updates.values()), *decoders.values()]
+    (update,) = updates.values()
+    return [update._replace(name=STEP), *decoders.values()]
 
 
 class _EnoughCallsError(Exception):
