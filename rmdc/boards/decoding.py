@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,13 +21,14 @@ from rmdc.boards.settings import DECODER, PassSettings, require_budget
 from rmdc.data_gen.instances import Instance
 from rmdc.diffusion.rules import Rule
 from rmdc.errors import InputError
-from rmdc.kernels import buckets, ops
+from rmdc.kernels import buckets, devices, ops
 from rmdc.kernels.links import Links
 from rmdc.kernels.problem import Problem
 from rmdc.progress import Lines
 
 _QUEUED_PER_SLOT = 64
 _CPU_LINKS, _DEVICE_LINKS, _QUEUED_LINKS = 2**16, 2**20, 2**18
+_DEVICE_MESSAGES = 3 * 2**19
 _WORK_PER_CALL = 256 * 729  # Evaluations times candidates. Ctrl-C is heard between calls.
 
 
@@ -63,8 +65,10 @@ class BatchDecoder:
     def __init__(self, denoiser: Denoiser, settings: PassSettings, problem: Problem) -> None:
         recurrence = recurrence_for(settings, denoiser, problem)
         candidates = problem.cells * problem.values
-        on_cpu = jax.default_backend() == "cpu"
-        self._slots = denoiser.cpu_batch_size if on_cpu else max(2**19 // candidates, 1)
+        on_cpu = devices.platform() == "cpu"
+        # A slot's memory follows its messages: one for each value of each member of a group.
+        messages = max(candidates, math.prod(problem.table.shape[-2:]) * problem.values)
+        self._slots = denoiser.cpu_batch_size if on_cpu else max(_DEVICE_MESSAGES // messages, 1)
         self._capacity = self._slots * _QUEUED_PER_SLOT
         if not problem.is_all_different:  # Each slot and each waiting puzzle has its own links.
             links = problem.groups.shape[-2]

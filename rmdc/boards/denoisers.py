@@ -27,8 +27,9 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from rmdc.boards import shapes
 from rmdc.boards.marks import IMPOSSIBLE, OPEN, Beliefs, Denoise, Groups, Marks, obeying
-from rmdc.boards.settings import ModelSettings
+from rmdc.boards.settings import ModelSettings, automatic_dtype
 from rmdc.errors import InputError
+from rmdc.kernels import devices
 from rmdc.kernels import recurrence as fused
 from rmdc.kernels.problem import Problem, all_different
 from rmdc.settings import setting
@@ -130,7 +131,13 @@ class FlaxDenoiser(Denoiser):
         steps: int,
         reported: int,
     ) -> tuple[PyTree, Heads]:
-        apply = functools.partial(self.module.apply, {"params": params})
+        # By default an accelerator rounds the operands of a float32 product to fewer bits.
+        is_full = devices.platform() != "cpu" and getattr(self.module, "dtype", None) == jnp.float32
+        precision = "highest" if is_full else jax.default_matmul_precision.value
+
+        def apply(*args: Any, method: str) -> Any:
+            with jax.default_matmul_precision(precision):
+                return self.module.apply({"params": params}, *args, method=method)
 
         def step(given: Any, state: PyTree, _: None) -> tuple[PyTree, Array]:
             new, heads = apply(state, given, method="step")
@@ -222,7 +229,7 @@ class EquivariantDenoiser(Denoiser):
     @property
     def _can_fuse(self) -> bool:
         is_covered = self.width in fused.WIDTHS and self.without in ("", *_HELD)
-        is_plain_cpu = jax.default_backend() == "cpu" and self.dtype == jnp.float32
+        is_plain_cpu = devices.platform() == "cpu" and self.dtype == jnp.float32
         return is_covered and is_plain_cpu and fused.is_built()
 
     @property
@@ -237,7 +244,7 @@ class EquivariantDenoiser(Denoiser):
 
 def of(settings: ModelSettings, problem: Problem) -> Denoiser:
     """Returns the network that a config's `model` section describes, for a problem's boards."""
-    automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    automatic = automatic_dtype(on_cpu=devices.platform() == "cpu")
     dtype = jnp.dtype(automatic if settings.dtype == "auto" else settings.dtype)
     network = settings.part("name", cells=problem.cells, values=problem.values, dtype=dtype)
     if settings.implementation == "native" and not isinstance(network, Denoiser):

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from rmdc import kernels
+from rmdc.boards import decoding, denoisers
+from rmdc.boards.settings import ModelSettings, PassSettings
 from rmdc.data_gen import generate
 from rmdc.errors import InputError
 from rmdc.kernels import devices, library
@@ -63,3 +65,24 @@ def test_a_set_is_generated_on_the_host_unless_a_back_end_is_named(monkeypatch):
         for implementation in (None, "native", "xla"):
             generate.generate("sudoku", 0, "train", 2, implementation=implementation)
     assert platforms == ["cpu", "cpu", "gpu"]
+
+
+@pytest.mark.parametrize(("dtype", "is_full"), [("float32", True), ("auto", False)])
+def test_float32_means_float32_on_an_accelerator(dtype, is_full):
+    with devices.tracing_for(AMPERE):
+        denoiser = denoisers.of(ModelSettings(dtype=dtype), SMALL)
+        forward = functools.partial(denoisers.forward, denoiser, SMALL)
+        text = jax.jit(forward).lower(denoiser.shapes()).as_text()
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert {"HIGHEST" in line for line in products} == {is_full}
+    assert any("bf16" in line for line in products) != is_full
+
+
+def test_a_dense_graph_gets_few_slots_on_an_accelerator():
+    def slots(problem):
+        with devices.tracing_for(AMPERE):
+            denoiser = denoisers.of(ModelSettings(), problem)
+            return decoding.BatchDecoder(denoiser, PassSettings(), problem)._slots
+
+    graph = kernels.Problem(np.transpose(np.triu_indices(450, 1))[:16_680], 450, 15)
+    assert (slots(kernels.SUDOKU), slots(graph)) == (719, 3)
