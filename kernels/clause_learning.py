@@ -41,12 +41,14 @@ class Learner:
         renamed = np.concatenate([[0], names, -names[::-1]])  # Indexed by a literal of either sign.
         self.conflicts, self.is_exhausted = 0, False
         self._literals, self._is_open = renamed[formula.literals], formula.is_open
-        self._variables, self._walks = formula.variables, _WALKS * (problem.values == 2)
+        self._variables = formula.variables
         turn = _CLAUSES_TIMES_CONFLICTS // max(len(formula), 1)
         self._turn = min(max(turn, _FEWEST_CONFLICTS), _MOST_CONFLICTS)
         # On the main thread PySAT would take over SIGINT, and jump out of the solver on it.
         self._thread = ThreadPoolExecutor(1)
         self._solver = Cadical300()
+        # A solver of its own, since a walk would overwrite the values that clause learning prefers.
+        self._walker = Cadical300() if problem.values == 2 and not problem.hidden else None
         for block in formula.blocks:
             for at in range(0, len(block), _ROWS):
                 self._add(renamed[block[at : at + _ROWS]].tolist())
@@ -56,7 +58,8 @@ class Learner:
 
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown()
-        self._solver.delete()
+        for solver in filter(None, (self._solver, self._walker)):
+            solver.delete()
 
     def exclude(self, solution: np.ndarray) -> None:
         """Rules one board out, whatever the hidden cells hold, so that no board counts twice."""
@@ -65,7 +68,7 @@ class Learner:
 
     def next_solution(self, conflicts: int) -> np.ndarray | None:
         """Returns and excludes a solution, or None if that many more conflicts find none."""
-        end, walks = self.conflicts + conflicts, self._walks
+        end, walks = self.conflicts + conflicts, _WALKS
         while self.conflicts < end and not self.is_exhausted:
             turn = self._thread.submit(
                 self._search, min(self._turn, end - self.conflicts), walks > 0
@@ -81,10 +84,14 @@ class Learner:
         for clause in clauses:
             self.is_exhausted |= not clause
             self._solver.add_clause(clause)
+            if self._walker:
+                self._walker.add_clause(clause)
 
     def _search(self, conflicts: int, walks_first: bool) -> list[int] | None:
-        if walks_first and (model := self._solver.flip_bits(budget=_WALK_TICKS)[0]) is not None:
-            return model
+        if walks_first and self._walker:
+            model, _ = self._walker.flip_bits(budget=_WALK_TICKS)
+            if model is not None:
+                return model
         self._solver.conf_budget(conflicts)
         is_satisfiable = self._solver.solve_limited()
         # A turn that decided nothing counts in full, so that a search always ends.
