@@ -70,6 +70,11 @@ def _judge(rule: Rule, boards: Boards, held: Members, values: int) -> tuple[Flag
         high = 1 if rule.kind & links.AT_MOST_ONE else len(rule.candidates)
         is_broken = (fewest > high) | (most < low)
         return (fewest >= low) & (most <= high), is_broken, chosen | (most < low)[:, None]
+    if isinstance(rule, WeightedSum):
+        weights, (floor, ceiling) = np.array(rule.weights, np.int64), rule.bounds
+        total = (held == np.array([value for _, value in rule.candidates])) @ weights
+        fewest, most = total + ~filled @ weights.clip(max=0), total + ~filled @ weights.clip(min=0)
+        return (fewest >= floor) & (most <= ceiling), (fewest > ceiling) | (most < floor), filled
     if isinstance(rule, AllDifferent):
         repeats = _repeats(held)
         return blanks == 0, repeats.sum(1) > 0, repeats

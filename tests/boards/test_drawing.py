@@ -6,7 +6,7 @@ import numpy as np
 from rmdc.boards import drawing
 from rmdc.data_gen.instances import Instance
 from rmdc.kernels.problem import all_different, sudoku
-from rmdc.kernels.rules import AtLeastOne, Less, Sum, problem_of
+from rmdc.kernels.rules import AtLeastOne, Less, Sum, WeightedSum, problem_of
 
 
 def having(svg, name):
@@ -58,3 +58,10 @@ def test_problems_of_any_size_name_what_they_break():
     assert "1 of the clues changed" in " ".join(texts(first, "counts"))
     assert texts(second, "value") == ["T", "F"]
     assert texts(second, "fault") == ["clause 1: not x1 or x2"]
+
+
+def test_a_weighted_sum_is_put_in_words():
+    problem = problem_of(2, 3, [WeightedSum([(0, 2), (1, 3)], [3, -1], at_most=2)])
+    drawn = drawing.svg(problem, np.uint8([0, 0]), np.uint8([2, 1]), "")
+    words = "3 [cell 0 = 2] + -1 [cell 1 = 3] must be at most 2"
+    assert (" ".join(texts(drawn, "fault")), clashing(drawn)) == (words, [0, 1])

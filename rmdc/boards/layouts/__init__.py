@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from rmdc.boards.layouts import graphs, grids, kakuro, shapes
 from rmdc.boards.layouts.shapes import Layout, Shape
 from rmdc.boards.violations import OnCandidates
-from rmdc.kernels.problem import PADDING, Problem
-from rmdc.kernels.rules import AllDifferent, AtLeastOne, Rule
+from rmdc.kernels.problem import Problem
+from rmdc.kernels.rules import AtLeastOne, Rule, rules_of
 
 MAX_TILES = 5000  # More rules than this are counted and listed, and not drawn.
 
@@ -17,8 +17,7 @@ def layout_of(problem: Problem) -> Layout:
     """Returns the first layout that fits the problem. Cells in rows fit any."""
     cells, values, rules = problem.cells, problem.values, problem.rules
     if not rules and problem.is_all_different:
-        groups = ([cell for cell in row if cell != PADDING] for row in problem.groups.tolist())
-        rules = tuple(AllDifferent(group) for group in groups if group)
+        rules = rules_of(problem)
     for layout in _formula, kakuro.kakuro, grids.grid, grids.queens, graphs.graph:
         if found := layout(cells, values, rules):
             break

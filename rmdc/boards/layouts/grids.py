@@ -59,6 +59,8 @@ def grid(cells: int, values: int, rules: Sequence[Rule]) -> Layout | None:
 
 def queens(cells: int, values: int, rules: Sequence[Rule]) -> Layout | None:
     """Returns a chessboard, if a cell is a row, its value a column, and diagonals are rules."""
+    if cells != values:
+        return None
     lines: list[Rule] = []
     for rule in rules:
         if isinstance(rule, AllDifferent):
@@ -77,7 +79,7 @@ def queens(cells: int, values: int, rules: Sequence[Rule]) -> Layout | None:
             wording[index] = f"{rule.key.replace('_', ' ')} queen {where}"
             ends = (first - 0.5, top + 0.5), (last - 0.5, bottom + 0.5)
             attacks.append(Shape("attack", shapes.line(*ends), index))
-    if cells != values or slopes != {-1, 0, 1}:
+    if slopes != {-1, 0, 1}:
         return None
     dark = (shapes.box(x, y) for x in range(cells) for y in range(cells) if (x + y) % 2)
     drawn = [Shape("shade", "".join(dark)), Shape("wall", shapes.box(0, 0, cells, cells)), *attacks]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rmdc.boards.violations import OnCandidates, cells_of
 from rmdc.data_gen.reading.symbols import SYMBOLS
-from rmdc.kernels.rules import AllDifferent, AtLeastOne, Less, Rule, Sum, Table
+from rmdc.kernels.rules import AllDifferent, AtLeastOne, Less, Rule, Sum, Table, WeightedSum
 
 UNIT = 40
 NO_RULE = -1
@@ -97,7 +97,7 @@ class Layout:
             return " must be less than ".join(tags)
         if isinstance(rule, Table):
             return f"{listed(tags)} must be one of a table's {len(rule.allowed):,} rows"
-        if not isinstance(rule, OnCandidates):
+        if not isinstance(rule, OnCandidates | WeightedSum):
             return f"{type(rule).__name__}, rule {index + 1}"
         pairs = [(self.tags[cell], value) for cell, value in rule.candidates]
         if self.kind == "formula":
@@ -106,6 +106,11 @@ class Layout:
                 return f"clause {index + 1}: {listed(members, ' or ')}"
         else:
             members = [f"{tag} = {self.symbols[value - 1]}" for tag, value in pairs]
+        if isinstance(rule, WeightedSum):
+            terms = [f"{w} [{member}]" for w, member in zip(rule.weights, members, strict=True)]
+            bounds = {"at least": rule.at_least, "at most": rule.at_most}
+            within = " and ".join(f"{name} {n}" for name, n in bounds.items() if n is not None)
+            return f"{listed(terms, ' + ')} must be {within}"
         return f"{rule.key.replace('_', ' ')} of {listed(members)}"
 
 
