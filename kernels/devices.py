@@ -1,14 +1,16 @@
-"""Says which platform the code that is being traced is meant for.
+"""Says which platform the code that is being traced is meant for, and which devices share it.
 
 Back ends, precisions and batch sizes are chosen from this, and never from JAX's default back end,
 so that they follow `jax.default_device` and a program can be traced for a device that is absent.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+from jax.sharding import Mesh, PartitionSpec
+from jaxtyping import PyTree
 
 
 class Target(NamedTuple):
@@ -19,6 +21,7 @@ class Target(NamedTuple):
 
 
 _TARGET = jax.make_user_context(None)  # Unlike a global, it is part of the key of `jit`'s cache.
+_MESH = jax.make_user_context(None)
 
 
 def tracing_for(target: Target) -> contextlib.AbstractContextManager:
@@ -51,3 +54,28 @@ def on_host() -> Iterator[None]:
         return
     with _TARGET(None), jax.default_device(jax.local_devices(backend="cpu")[0]):
         yield
+
+
+def sharing(mesh: Mesh) -> contextlib.AbstractContextManager:
+    """Returns a context in which `by_row` divides its work among the devices of a mesh."""
+    return _MESH(mesh if mesh.size > 1 else None)
+
+
+def by_row(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, rows: PyTree) -> PyTree:
+    """Returns `function(shared, rows)`. Within `sharing`, each device computes its own rows.
+
+    XLA cannot see into a kernel, so it would gather the whole batch and run it on every device.
+
+    Args:
+      function: It treats each row on its own, and its results have the rows as their first axis.
+      shared: What every device gets whole.
+      rows: Arrays with the same first axis. If the devices cannot share it equally, it stays whole.
+    """
+    mesh = _MESH.value
+    if mesh is None or len(jax.tree.leaves(rows)[0]) % mesh.size:
+        return function(shared, rows)
+    whole, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
+    with _MESH(None):
+        return jax.shard_map(
+            function, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
+        )(shared, rows)

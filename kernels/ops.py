@@ -213,6 +213,11 @@ def _run_batched(
     del threads  # Only here to key the cache: native code is compiled for a number of threads.
 
     def on_flat_batch(groups: Array, rows: dict[str, Any]) -> Any:
+        if groups.ndim == 2:
+            return devices.by_row(on_device, groups, rows)
+        return devices.by_row(lambda _, both: on_device(*both), (), (groups, rows))
+
+    def on_device(groups: Array, rows: dict[str, Any]) -> Any:
         own = SUDOKU if problem.is_sudoku9 else problem.with_groups(groups)
 
         def call(name: str) -> Any:

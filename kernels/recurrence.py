@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, Int32
 
-from rmdc.kernels import library
+from rmdc.kernels import devices, library
 from rmdc.kernels.links import Links, links_of
 
 TARGET = "rmdc_recur"
@@ -107,27 +107,41 @@ def _flatten(params: Mapping[str, Array]) -> Float[Array, " parameter"]:
     return jnp.concatenate([laid_out[name].ravel() for name in shapes(len(params["gate"]))])
 
 
-def _call(name: str, shapes: list[tuple[int, ...]], options: _Options, *args: Array) -> list[Array]:
-    results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
-    return list(
-        jax.ffi.ffi_call(name, results, vmap_method="sequential")(
-            *args,
-            steps=np.int32(options.steps),
-            groups=np.int32(options.groups),
-            by_kind=np.int32(options.by_kind),
-            flops=np.int64(options.flops),
-            threads=np.int32(library.threads()),
-            portable=np.int32(library.portable()),
+def _call(
+    name: str,
+    shapes: list[tuple[int, ...]],
+    options: _Options,
+    flat: Array,
+    table: Array,
+    *rows: Array,
+) -> list[Array]:
+    """`shapes` are those of one board's results."""
+
+    def on_device(shared: tuple[Array, ...], own: tuple[Array, ...]) -> list[Array]:
+        results = [jax.ShapeDtypeStruct((len(own[-1]), *shape), jnp.float32) for shape in shapes]
+        return list(
+            jax.ffi.ffi_call(name, results, vmap_method="sequential")(
+                *shared,
+                *own,
+                steps=np.int32(options.steps),
+                groups=np.int32(options.groups),
+                by_kind=np.int32(options.by_kind),
+                flops=np.int64(options.flops),
+                threads=np.int32(library.threads()),
+                portable=np.int32(library.portable()),
+            )
         )
-    )
+
+    if len(table) == 1:
+        return devices.by_row(on_device, (flat, table), rows)
+    return devices.by_row(on_device, (flat,), (table, *rows))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
 def _unroll(
     flat: Array, table: Array, marks: Array, state: State, options: _Options
 ) -> tuple[State, Heads]:
-    boards, cells, values = marks.shape
-    shapes = [state.shape, (boards, options.reported, HEADS, cells, values)]
+    shapes = [state.shape[1:], (options.reported, HEADS, *marks.shape[1:])]
     state, heads = _call(TARGET, shapes, options, flat, table, marks, state)
     return state, heads
 
@@ -142,7 +156,7 @@ def _backward(
     options: _Options, inputs: tuple[Array, ...], cotangents: tuple[State, Heads]
 ) -> tuple[Array, None, None, State]:
     flat, _, _, state = inputs
-    shapes = [(len(state), flat.size), state.shape]
+    shapes = [flat.shape, state.shape[1:]]
     by_board, d_state = _call("rmdc_recur_backward", shapes, options, *inputs, *cotangents)
     return by_board.sum(0), None, None, d_state
 

@@ -14,7 +14,7 @@ from rmdc.training import hosts
 
 def replicated() -> NamedSharding:
     """Returns the sharding that gives every device a whole copy."""
-    return NamedSharding(_mesh(), PartitionSpec())
+    return NamedSharding(mesh(), PartitionSpec())
 
 
 def split(tree: PyTree) -> PyTree:
@@ -40,7 +40,7 @@ def own_rows(batch_size: int) -> range:
     if hosts.is_alone():
         return range(batch_size)
     require_divisible(batch_size)
-    first = [device.process_index for device in _mesh().devices].index(jax.process_index())
+    first = [device.process_index for device in mesh().devices].index(jax.process_index())
     each = batch_size // jax.device_count()
     return range(first * each, (first + jax.local_device_count()) * each)
 
@@ -90,10 +90,11 @@ def _spans_processes(leaf: object) -> bool:
 
 
 def _by_row() -> NamedSharding:
-    return NamedSharding(_mesh(), PartitionSpec("data"))
+    return NamedSharding(mesh(), PartitionSpec("data"))
 
 
 @functools.cache
-def _mesh() -> Mesh:
+def mesh() -> Mesh:
+    """Returns all the devices along one axis, in the order of their processes."""
     devices = sorted(jax.devices(), key=lambda device: device.process_index)
     return Mesh(np.array(devices), ("data",))

@@ -10,6 +10,7 @@ import optax
 from jaxtyping import Array, Int32, PyTree, UInt32
 
 from rmdc.errors import InputError
+from rmdc.kernels import devices
 from rmdc.training import flops, sharding
 from rmdc.training.task import Metrics, Params, Task
 
@@ -61,7 +62,9 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
     ) -> tuple[TrainState, Metrics]:
         key = jax.random.fold_in(jax.random.wrap_key_data(key_bits), step)
         with_gradients = jax.value_and_grad(functools.partial(loss_of, task), has_aux=True)
-        (loss, (carry, metrics)), gradients = with_gradients(state.params, state.carry, batch, key)
+        with devices.sharing(sharding.mesh()):
+            results, gradients = with_gradients(state.params, state.carry, batch, key)
+        loss, (carry, metrics) = results
         chex.assert_trees_all_equal_shapes_and_dtypes(state.carry, carry)
         if taken := _OWN_METRICS & set(metrics):
             raise InputError(f"the trainer logs {min(taken)!r} itself; rename the task's metric")

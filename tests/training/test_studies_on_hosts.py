@@ -17,8 +17,9 @@ pytestmark = pytest.mark.slow
 opt_in = pytest.mark.skipif(not os.environ.get("RMDC_TEST_HOSTS"), reason="set RMDC_TEST_HOSTS=1")
 
 TOLERANCE = 1e-4  # Of each step's loss. Sums over devices round differently.
+NEWER = {"rules": ["--config=rules:smoke", "--config.steps=4", "--config.log_every=1"]}
 BATCHES_OF_16 = {
-    **dict.fromkeys(["sudoku", "transformer", "ruler", "ruler_teach"], "train.pool=16"),
+    **dict.fromkeys(["sudoku", "transformer", "ruler", "ruler_teach", "rules"], "train.pool=16"),
     **dict.fromkeys(["addition", "text", "graph_families", "molecules"], "train.batch_size=16"),
     "ablations": "train.batch_size=64",
     "programs": "train.nodes=160",
@@ -39,8 +40,8 @@ def folder(tmp_path_factory):
 def trained(folder, name, processes=1, devices=1):
     workdir = folder / f"{name}-{processes}x{devices}"
     if not workdir.exists():
-        flags = json.loads((folder / "commands.json").read_text())["runs"][name]
-        flags += [f"--config.{BATCHES_OF_16[name]}"] if name in BATCHES_OF_16 else []
+        flags = (json.loads((folder / "commands.json").read_text())["runs"] | NEWER)[name]
+        flags = [*flags, f"--config.{BATCHES_OF_16[name]}"] if name in BATCHES_OF_16 else flags
         peers = [f"--coordinator=127.0.0.1:{free_port()}", f"--processes={processes}"]
         started = [
             Process(
@@ -56,7 +57,7 @@ def trained(folder, name, processes=1, devices=1):
 
 
 def cases():
-    for name in RUNS:
+    for name in (*RUNS, *NEWER):
         # Its evaluator draws training batches, while the second process waits.
         yield pytest.param(name, 2, 1, marks=() if name == "ablations" else opt_in)
         yield pytest.param(name, 1, 16, marks=opt_in)
