@@ -61,6 +61,11 @@ def sharing(mesh: Mesh) -> contextlib.AbstractContextManager:
     return _MESH(mesh if mesh.size > 1 else None)
 
 
+def may_run_kernels() -> bool:
+    """Returns whether a kernel would run on one device at a time: there is one, or `sharing`."""
+    return jax.device_count() == 1 or _MESH.value is not None
+
+
 def by_row(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, rows: PyTree) -> PyTree:
     """Returns `function(shared, rows)`. Within `sharing`, each device computes its own rows.
 
@@ -71,10 +76,10 @@ def by_row(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, rows: P
       shared: What every device gets whole.
       rows: Arrays with the same first axis. If the devices cannot share it equally, it stays whole.
     """
-    mesh = _MESH.value
-    if mesh is None or len(jax.tree.leaves(rows)[0]) % mesh.size:
+    if (mesh := _MESH.value) is None:
         return function(shared, rows)
-    whole, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
+    whole, divides = PartitionSpec(), len(jax.tree.leaves(rows)[0]) % mesh.size == 0
+    split = PartitionSpec(mesh.axis_names) if divides else whole
     with _MESH(None):
         return jax.shard_map(
             function, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False

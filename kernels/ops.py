@@ -155,7 +155,7 @@ def minimise(
 def _default_implementation() -> str:
     if devices.platform() != "cpu":
         # XLA does not split a Pallas kernel between devices.
-        may_try = os.environ.get("RMDC_PALLAS") != "0" and jax.device_count() == 1
+        may_try = os.environ.get("RMDC_PALLAS") != "0" and devices.may_run_kernels()
         return _ON_ACCELERATOR if may_try else "xla"
     if library.load("verifier") is None:
         _say_that_xla_is_used()

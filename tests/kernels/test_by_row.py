@@ -53,6 +53,14 @@ def check_kernels():
         lambda b: ops.propagate(b, problem=problem, implementation="pallas"), boards[:ROWS]
     )
 
+    def on_an_accelerator(boards):
+        with devices.sharing(sharding.mesh()), devices.tracing_for(devices.Target("gpu", True)):
+            return [ops.propagate(each, problem=problem) for each in (boards, boards[:1])]
+
+    traced = jax.jit(on_an_accelerator).trace(jax.device_put(boards[:ROWS], sharding.replicated()))
+    for platform, call in (("cuda", "mosaic_gpu"), ("tpu", "tpu_custom_call")):
+        assert call in traced.lower(lowering_platforms=(platform,)).as_text()
+
     params = {name: rng.normal(0, 0.1, shape) for name, shape in recurrence.shapes(16).items()}
     marks, state = np.zeros((ROWS, 81, 9), np.int8), rng.normal(size=(ROWS, 81, 9, 16))
 
