@@ -1,9 +1,10 @@
 """The tables of docs/studies/speed.md."""
 
+from collections import Counter, defaultdict
 from typing import Any
 
 from .blocks import block
-from .figures import document, percent, table
+from .figures import RESULTS, document, percent, table
 
 
 def _timings(race: str) -> dict[str, dict[str, Any]]:
@@ -88,3 +89,48 @@ def denoiser() -> str:
 
     header = ["a second", "`jit` of the Flax module", "fused", "ratio", "share of the matmul rate"]
     return table(header, map(row, races))
+
+
+@block
+def solvers() -> str:
+    """Joins every run in results/solvers/, and adds up the sets that the same row stands for."""
+    sets = {
+        "killer": "Killer Sudoku",
+        "kakuro": "Kakuro",
+        "kenken": "KenKen",
+        "uf50": "SATLIB uf50",
+        "uf100": "SATLIB uf100",
+        "uf250": "SATLIB uf250",
+        "uuf50": "SATLIB uuf50, refuted",
+        "inst25x25_45": "25x25, 45% given",
+        "inst25x25_60": "25x25, 60% given",
+        ".col": "DIMACS graphs",
+    }
+    names = {
+        "exact": "our exact search",
+        "counting": "counting to two",
+        "kissat": "Kissat",
+        "cp-sat": "CP-SAT",
+        "local": "local search",
+        "model": "the model",
+    }
+    found: dict[tuple[str, str], Counter] = defaultdict(Counter)
+    for path in sorted((RESULTS / "solvers").glob("*.json")):
+        for each in document(f"solvers/{path.name}")["sets"]:
+            row = max((key for key in sets if key in each["name"]), key=len)
+            for result in each["results"]:
+                counts = ("problems", "solved", "refuted", "cpu_seconds")
+                found[row, result["solver"]].update({key: result[key] for key in counts})
+
+    def cell(total: Counter | None) -> str:
+        if total is None:
+            return ""
+        time, done = total["cpu_seconds"] / total["problems"], total["solved"] + total["refuted"]
+        return _rounded(1000 * time, 2) + (f" ({done} solved)" if done < total["problems"] else "")
+
+    shown = [solver for solver in names if any(solver == each for _, each in found)]
+    rows = (
+        [label, str(found[row, "exact"]["problems"]), *(cell(found.get((row, s))) for s in shown)]
+        for row, label in sets.items()
+    )
+    return table(["CPU ms a problem", "n", *(names[solver] for solver in shown)], rows)
