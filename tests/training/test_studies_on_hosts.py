@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 
 def trained(folder, name, processes=1, devices=1):
     workdir = folder / f"{name}-{processes}x{devices}"
-    if not workdir.exists():
+    if not (workdir / "SHA256SUMS").exists():
         flags = (json.loads((folder / "commands.json").read_text())["runs"] | NEWER)[name]
         flags = [*flags, f"--config.{BATCHES_OF_16[name]}"] if name in BATCHES_OF_16 else flags
         peers = [f"--coordinator=127.0.0.1:{free_port()}", f"--processes={processes}"]
