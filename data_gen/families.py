@@ -63,6 +63,11 @@ class Family:
     budget: int | None = REMOVAL_BUDGET
     puzzle_fingerprint: Callable[[Boards], UInt32[Array, " n"]] | None = None
 
+    def __post_init__(self) -> None:
+        # Relabelling is no symmetry of other rules, and would put all permutations in one split.
+        if self.fingerprint is splits.partition_fingerprint and not self.problem.is_all_different:
+            vars(self).update(fingerprint=splits.board_fingerprint)
+
     @functools.cached_property
     def split_by_solution(self) -> "Family":
         """The same family without its `puzzle_fingerprint`."""

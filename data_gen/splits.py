@@ -23,6 +23,12 @@ def partition_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, "
     return mix(sums).sum(-1, dtype=jnp.uint32)
 
 
+def board_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
+    """Hashes the board as it is, for rules under which the values are not interchangeable."""
+    names = mix(jnp.arange(1, solutions.shape[-1] + 1, dtype=jnp.uint32))
+    return mix(names + solutions).sum(-1, dtype=jnp.uint32)
+
+
 def rectangle_fingerprint(solutions: UInt8[Array, "n cells"]) -> UInt32[Array, " n"]:
     """Hashes a Latin square's rectangles with corners `a b / b a`.
 

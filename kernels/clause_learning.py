@@ -104,5 +104,5 @@ class Learner:
         """A variable that is in no clause is missing from the model, and taken as false."""
         is_true = np.zeros(self._variables + 1, bool)
         is_true[[literal for literal in model if literal > 0]] = True
-        holds = is_true[abs(self._literals)] == (self._literals > 0)
+        holds = is_true[np.abs(self._literals, dtype=int)] == (self._literals > 0)
         return (holds.argmax(-1) + 1).astype(np.uint8)

@@ -1,5 +1,6 @@
 import functools
 import hashlib
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -156,6 +157,13 @@ def test_a_problem_with_too_few_solutions_is_refused_unless_splits_may_overlap()
     puzzles, solutions, _ = generate(Family("kite", KITE, fingerprint=None), 0, "test", 8)
     assert set(map(relabelled, solutions)) == {(0, 1, 2, 0)}
     assert set((puzzles > 0).sum(1)) == {2}
+
+
+def test_under_other_rules_the_relabellings_of_a_solution_are_shared_out():
+    rules = [kernels.AllDifferent(range(6)), kernels.Less([0, 1])]
+    own = Family("rising", kernels.problem_of(6, 6, rules))
+    boards = np.array(list(itertools.permutations(range(1, 7))), np.uint8)
+    assert 0.06 < jax.jit(lambda b: splits.in_split(own.fingerprint(b), 2))(boards).mean() < 0.14
 
 
 def test_a_problem_without_solutions_is_refused():
