@@ -13,23 +13,26 @@ from rmdc.bench import Settings
 from rmdc.bench.timing import Contender, Race
 from rmdc.boards import denoisers
 from rmdc.boards.denoisers import EquivariantDenoiser
-from rmdc.boards.marks import OPEN, marks_of
+from rmdc.boards.marks import OPEN, marks_of, starting_marks
 from rmdc.boards.settings import ModelSettings
+from rmdc.data_gen import stated
 from rmdc.data_gen.generate import generate
-from rmdc.kernels import library
-from rmdc.kernels.problem import SUDOKU
+from rmdc.kernels import buckets, library
+from rmdc.kernels.problem import SUDOKU, Problem
 from rmdc.training import config as configs
 from rmdc.training import optimiser, step
 from rmdc.training import task as tasks
 
 WIDTHS, RECURRENCES = (16, 32), 16
 MATRIX_SIDE = 1024
+KILLERS = 16
 
 
 def races(settings: Settings) -> Iterator[Race]:
     boards = 16 if jax.default_backend() == "cpu" else 1024
     for width in WIDTHS:
-        yield _inference(settings, width, boards)
+        yield _on_sudoku(settings, width, boards)
+    yield _on_killer(settings, boards)
     yield _training(settings, boards)
 
 
@@ -42,12 +45,35 @@ def _variants(denoiser: EquivariantDenoiser) -> list[tuple[str, str, int | None]
     return [flax, *((f"native {n} thread{'s' * (n > 1)}", "native", n) for n in counts)]
 
 
-def _inference(settings: Settings, width: int, boards: int) -> Race:
+def _on_sudoku(settings: Settings, width: int, boards: int) -> Race:
+    puzzles = generate("sudoku", settings.seed, "train", boards).puzzles
+    race = _inference(f"at width {width}", settings, {"width": width}, SUDOKU, puzzles)
+    marks = np.asarray(marks_of(jnp.asarray(puzzles), 9))
+    return dataclasses.replace(race, contenders=[*race.contenders, _matmul(_flops(marks, width))])
+
+
+def _on_killer(settings: Settings, boards: int) -> Race:
+    """The shape is a tight one, since Flax pays for padding and the fused kernel does not."""
+    family = stated.family_named("killer")
+    assert family is not None
+    found = list(stated.instances(family, settings.seed, "train", KILLERS))
+    bucket = buckets.bucket_of((each.problem for each in found), is_tight=True)._replace(values=9)
+    wide = [(buckets.padded(each.problem, bucket), each.puzzle) for each in found]
+    rows = np.arange(boards) % KILLERS
+    problem = bucket.template().with_groups(np.stack([w.problem.table for w, _ in wide])[rows])
+    puzzles = np.stack([w.board(puzzle) for w, puzzle in wide])[rows]
+    return _inference("on Killer", settings, {"width": 32, "by_kind": True}, problem, puzzles)
+
+
+def _inference(
+    name: str, settings: Settings, network: dict[str, Any], problem: Problem, puzzles: np.ndarray
+) -> Race:
     """On fresh puzzles, before the decoder has pruned anything: the fused kernel's worst case."""
-    automatic = denoisers.of(ModelSettings(width=width), SUDOKU)
+    automatic, boards = denoisers.of(ModelSettings.read(network), problem), len(puzzles)
     assert isinstance(automatic, EquivariantDenoiser)
     params = automatic.init(jax.random.key(settings.seed))
-    marks = marks_of(jnp.asarray(generate("sudoku", settings.seed, "train", boards).puzzles), 9)
+    groups = jax.tree.map(jnp.asarray, problem.groups)
+    marks = starting_marks(jnp.asarray(puzzles), problem.values, groups)
     arguments = params, marks, automatic.initial_state(boards)
 
     def runner(implementation: str) -> Any:
@@ -55,7 +81,7 @@ def _inference(settings: Settings, width: int, boards: int) -> Race:
 
         @jax.jit
         def unroll(params: Any, marks: Any, state: Any) -> Any:
-            return denoiser.bind(params)(jnp.asarray(SUDOKU.groups), marks, state, RECURRENCES, 1)
+            return denoiser.bind(params)(groups, marks, state, RECURRENCES, 1)
 
         return lambda: jax.block_until_ready(unroll(*arguments))[0]
 
@@ -69,8 +95,7 @@ def _inference(settings: Settings, width: int, boards: int) -> Race:
         Contender(name, items, runner(implementation), is_right, threads)
         for name, implementation, threads in _variants(automatic)
     ]
-    contenders.append(_matmul(_flops(np.asarray(marks), width)))
-    return Race(f"denoiser inference at width {width}", "recurrences", contenders)
+    return Race(f"denoiser inference {name}", "recurrences", contenders)
 
 
 def _flops(marks: np.ndarray, width: int) -> float:
