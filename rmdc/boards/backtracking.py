@@ -71,7 +71,10 @@ class Backtracking:
 
         score = guess_scores(self.guess, beliefs, is_open) + noise * _gumbel(marks, spent)
         guessed = _guess(*pruned, jnp.where(is_choice, score, -jnp.inf))
-        onward, onward_trail = select(trail.entropy - entropy < settings.stall, guessed, pruned)
+        has_stalled = trail.entropy - entropy < settings.stall
+        if settings.waits:  # Each guess on top of a contradiction doubles the work of refuting it.
+            has_stalled &= (pruned[0] != marks).sum() < settings.waits
+        onward, onward_trail = select(has_stalled, guessed, pruned)
 
         # With no choice left, the board that has just failed the check is the only one.
         retreats = (beliefs.conflict() > conflict) | ~is_choice.any()

@@ -78,6 +78,9 @@ class BacktrackingSettings(Settings):
     caution: float = setting(
         1.5, "The nats by which each restart makes pruning and retreating harder.", least=0
     )
+    waits: int = option(
+        0, "It does not guess after a window that pruned this many candidates; 0 is off.", least=0
+    )
     restart_every: int = option(
         0, "A retreat becomes a restart after about this many evaluations; 0 is never.", least=0
     )
