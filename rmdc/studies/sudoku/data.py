@@ -16,8 +16,7 @@ from rmdc.data_gen import canonical, families, generate, reading, symmetries
 from rmdc.data_gen.families import Examples
 from rmdc.errors import InputError
 from rmdc.evidence.report import Origin
-from rmdc.kernels import host
-from rmdc.kernels.contract import MAX_GUESSES
+from rmdc.kernels import exact
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import sources
 from rmdc.studies.sudoku.settings import DataSettings
@@ -74,7 +73,7 @@ def of_file(
 
 def of_batch(batch: reading.Batch, path: str) -> Puzzles:
     """Returns what was read from a file as a set to score."""
-    solved = host.solve(batch.boards, 1, problem=batch.problem, budget=MAX_GUESSES)
+    solved = exact.solve(batch.boards, 1, problem=batch.problem)
     return Puzzles(batch.boards, solved.solution, batch.problem, path)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from rmdc.data_gen import canonical, problems, reading
 from rmdc.data_gen.families import Examples, Family
 from rmdc.errors import InputError
-from rmdc.kernels import host
-from rmdc.kernels.contract import MAX_GUESSES
+from rmdc.kernels import exact, host
+from rmdc.kernels.contract import MAX_GUESSES, OUT_OF_BUDGET
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku.settings import DataSettings
 
@@ -49,6 +49,9 @@ def load(spec: str, split: str, family: Family) -> Loaded:
         examples = given._replace(solutions=given.solutions * is_right[:, None])
         return Loaded(examples, np.zeros(len(numbers), bool), numbers, unit)
     solved = host.solve(given.puzzles, 2, problem=problem, budget=MAX_GUESSES)
+    # Clause learning comes last, so that no training set depends on it unless it must.
+    is_left = (solved.count == OUT_OF_BUDGET) & ~solved.solution.any(-1)
+    solved.solution[is_left] = exact.solve(given.puzzles[is_left], 1, problem=problem).solution
     return Loaded(given._replace(solutions=solved.solution), solved.count == 1, numbers, unit)
 
 
