@@ -31,7 +31,7 @@ from rmdc.training.settings import declared_for
 
 STEP = "training step"
 BOARDS = 2**16
-# These fields change how much data is made or scored, and no shape of a step or a decoder.
+# These fields say how much data is made or scored, and not how large a batch or a network is.
 _LESS_DATA = {
     "data.train_size": 256,
     "data.held_out_size": 256,
@@ -88,7 +88,7 @@ def of_solving() -> list[Program]:
 
 
 def with_little_data(config: ConfigDict, folder: Path) -> ConfigDict:
-    """Returns a config of the same shapes that needs no download. It may write into `folder`."""
+    """Returns a config with a sample of its data, and no download. It may write into `folder`."""
     values = {row.name: row.value for row in catalogue.fields(config)}
     changes: dict[str, Any] = {name: _LESS_DATA[name] for name in _LESS_DATA if name in values}
     if values.get("data.path") == "text8":
