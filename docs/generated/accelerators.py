@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rmdc.bench.gpu_compile.programs import STEP
+from rmdc.bench.gpu_compile.programs import STEP, shipped
 
 from .blocks import block
 from .figures import document, table
@@ -33,7 +33,9 @@ def method() -> str:
         for each in document("gpu_compile.json")["subjects"].values()
     }
     jax, ptxas = versions
-    return f"The figures are from JAX {jax} and `ptxas` {ptxas}. A pair is for an H100 / an A100."
+    text = f"The figures are from JAX {jax} and `ptxas` {ptxas}. A pair is for an H100 / an A100."
+    absent = ", ".join(f"`{name}`" for name in shipped() if name not in _subjects())
+    return f"{text}\nThese configs have not been compiled for both: {absent}." if absent else text
 
 
 @block
