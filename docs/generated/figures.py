@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from rmdc.evidence import arms, comparison
@@ -21,7 +22,7 @@ RESULTS = ROOT / "results"
 Writer = Callable[[Figure], str]
 
 
-def document(path: str) -> Any:
+def document(path: str | Path) -> Any:
     """Returns the content of a JSON file under results/."""
     return json.loads((RESULTS / path).read_bytes())
 
@@ -94,6 +95,11 @@ def number(x: float | Figure, digits: int = 0, scale: float = 1, unit: str = "")
         return f"{x * scale:z,.{digits}f}{unit}"
     value, low, high = (number(part, digits, scale) for part in x[:3])
     return f"{value}{unit}" if x.low == x.high else f"{value}{unit} [{low}, {high}]"
+
+
+def rounded(x: float, digits: int = 3) -> str:
+    """Writes a number to so many significant digits."""
+    return f"{float(f'{x:.{digits}g}'):,.10g}"
 
 
 def percent(x: float | Figure, digits: int = 1) -> str:

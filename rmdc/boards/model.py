@@ -213,7 +213,12 @@ class Model:
         return trace.record(denoiser, recurrence, self.params, board, problem, budget, shown)
 
     def trace_html(
-        self, board: ArrayLike, *, problem: Problem | None = None, budget: int | None = None
+        self,
+        board: ArrayLike,
+        *,
+        problem: Problem | None = None,
+        budget: int | None = None,
+        title: str = "",
     ) -> str:
         """Returns the page of `rmdc solve --trace`, which steps through the work on one board.
 
@@ -221,12 +226,13 @@ class Model:
           board: Integers `[cell]`, with 0 for a blank.
           problem: The rules. By default, Sudoku of the board's size.
           budget: The network's evaluations. By default, the config's.
+          title: What the page calls the puzzle.
         """
         cells, problem = _checked(board, problem)
         if cells.ndim != 1:
             raise InputError(f"a trace is of one board, got the shape {list(cells.shape)}")
         cells = np.asarray(cells, np.uint8)
-        return trace_page.page(self.trace(cells, problem, budget), cells, problem)
+        return trace_page.page(self.trace(cells, problem, budget), cells, problem, title)
 
     def denoiser(self, problem: Problem, **changes: Any) -> Denoiser:
         """Returns the network for a problem's boards, if the weights fit it."""

@@ -174,7 +174,7 @@ def _default_format(output: str | None, is_for_reading: bool) -> str:
 def _write_trace(batch: Batch, solver: Solver, path: str) -> None:
     with open_output(path) as stream:
         page = solver.model_for(batch.problem).trace_html(
-            batch.boards[0], problem=batch.problem, budget=solver.budget
+            batch.boards[0], problem=batch.problem, budget=solver.budget, title=batch.name
         )
         stream.write(page.encode())
 

@@ -17,6 +17,8 @@ from rmdc.evidence import statistics
 from rmdc.evidence.report import Evaluation
 from rmdc.evidence.statistics import Estimates
 from rmdc.kernels import buckets, host
+from rmdc.kernels.links import EXACTLY_ONE, links_of
+from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku.data import Puzzles
 from rmdc.studies.sudoku.settings import Config
 from rmdc.studies.sudoku.stated import Stated
@@ -92,7 +94,7 @@ class Evaluator:
         decoded = {"": model.decode_each(found)}
         if settings.hand_rule:
             decoded["hand_rule_"] = controls.hand_rule_on_each(found, self._config.decoder)
-        if settings.hand_rule and not all(each.problem.is_all_different for each in found):
+        if settings.hand_rule and any(_has_sets(each.problem) for each in found):
             decoded["set_rule_"] = controls.hand_rule_on_each(found, self._config.decoder, True)
 
         def figures(own: dict[str, np.ndarray]) -> Estimates:
@@ -152,6 +154,13 @@ def _outcomes(decoded: Decoded, puzzles: Puzzles | Stated) -> dict[str, np.ndarr
     else:
         solved = host.check(decoded.boards, puzzles.boards, problem=puzzles.problem)
     return {"board_accuracy": solved, "mean_evaluations": decoded.spent}
+
+
+def _has_sets(problem: Problem) -> bool:
+    """Returns whether a group has several candidates of one cell, or singles are all there is."""
+    links = links_of(problem.groups, problem.values)
+    parts = np.stack([links.group, links.candidate // problem.values], -1)[links.has(EXACTLY_ONE)]
+    return bool((parts[1:] == parts[:-1]).all(-1).any())
 
 
 def _by_family(
