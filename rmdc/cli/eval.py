@@ -64,8 +64,8 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
     files = [*dict.fromkeys([*options.data, *rest])]
     if not files and any(value is not None for value in rules.values()):
         raise InputError("--problem, --regions and --colours describe --data files; give one")
-    sources = _sources(options) or evaluation.shipped_for(files, rules)
-    inputs = _named_by(sources) if options.output else []
+    sources = _sources(options)
+    inputs = _named_by(sources or [*weights.named().values()]) if options.output else []
 
     is_batch = len(sources) > 1 or varied or options.checkpoints or options.cache
     is_for_tables = chosen_format(options) in map(FORMATS.get, FOR_PAPERS)
@@ -74,13 +74,14 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
         cache = options.cache or (f"{options.output}.cells" if is_file else None)
         with open_output(options.output, inputs) as stream:
             require_writable(cache)
+            sources = sources or [evaluation.shipped_for(files, rules)]
             table = evaluation.table(
                 sources, overrides, varied, files, rules, options.metric, cache
             )
             stream.write(formatted(options, table))
         return 0
     with open_if_given(options.output, inputs) as sink:
-        report = evaluation.evaluate(sources[0], overrides, files, rules)
+        report = evaluation.evaluate(next(iter(sources), None), overrides, files, rules)
         overlap.warn(report)
         if sink:
             sink.write(documents.to_json(report))

@@ -43,8 +43,8 @@ def evaluate(
     """Returns the report of some weights, as `rmdc eval` prints it.
 
     Args:
-      source: A work directory or a weights file. By default, the shipped weights that
-        `rmdc solve` would take for the first file.
+      source: A work directory or a weights file. By default, the shipped weights that suit
+        the files.
       overrides: Dotted fields of the stored config to change, among `OVERRIDABLE`.
       files: One or more puzzle files to score, in place of the task's held-out sets.
       rules: The files' `problem`, `regions` and `colours`, as in `rmdc solve`.
@@ -55,7 +55,7 @@ def evaluate(
     if not isinstance(rules, Mapping) or set(rules) - set(RULES):
         raise InputError(f"rules are a dictionary of {', '.join(RULES)}, got {rules!r:.80}")
     files = [*map(str, paths)]
-    source = shipped_for(files[:1], rules)[0] if source is None else source
+    source = shipped_for(files, rules) if source is None else source
     trained = weights.read(source)
     config = _config(trained, configs.as_overrides(overrides), bool(files))
 
@@ -75,16 +75,18 @@ def evaluate(
     return run.report_of(trained, task, results)
 
 
-def shipped_for(files: Sequence[str], rules: Mapping[str, Any]) -> list[Path]:
-    """Returns the shipped weights that suit each file's first puzzle, each once."""
-    problem, names = reading.chosen_problem(*map(rules.get, RULES)), []
-    for file in files:
-        if os.path.isfile(file) or os.path.isdir(file):  # noqa: PTH112, PTH113 (It may be typed.)
-            read = reading.read_puzzles(
-                file, problem, colours=rules.get("colours"), solutions=False
-            )
-            names.append(shipped_weights_for(next(read).problem))
-    return [weights.named()[name] for name in dict.fromkeys(names)] or [weights.SHIPPED]
+def shipped_for(files: Sequence[str], rules: Mapping[str, Any]) -> Path:
+    """Returns the Sudoku weights if they suit each file's first puzzle, and else those for any.
+
+    A pipe can be read only once, so it is judged by `rules` alone.
+    """
+    chosen = reading.chosen_problem(*map(rules.get, RULES))
+    found = [chosen] if chosen else []
+    for file in filter(lambda file: os.path.isfile(file) or os.path.isdir(file), files):  # noqa: PTH112, PTH113
+        read = reading.read_puzzles(file, chosen, colours=rules.get("colours"), solutions=False)
+        found.append(next(read).problem)
+    is_sudoku = all(shipped_weights_for(problem) == "sudoku" for problem in found)
+    return weights.named()["sudoku" if is_sudoku else "rules"]
 
 
 def table(
