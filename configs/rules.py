@@ -23,8 +23,6 @@ _SHARED = {
     "train.patience": 32,
     "train.merit_weight": 0.1,
     "train.merit_boards": 2,
-    "train.fixpoint_weight": 1.0,
-    "train.fixpoint_from": 0.35,
     "train.default_search": True,
     "decoder.budget": 4096,
     "eval.size": 50,

@@ -67,16 +67,14 @@ def learn_rules(
 ) -> Learned:
     """Learns which groups of cells must differ from solved boards, of which a few may be wrong.
 
-        >>> import collections
-    import itertools
-        >>> learn_rules(list(itertools.permutations([1, 2, 3, 4]))).problem.groups.tolist()
-        [[0, 1, 2, 3]]
+    >>> learn_rules(list(itertools.permutations([1, 2, 3, 4]))).problem.groups.tolist()
+    [[0, 1, 2, 3]]
 
-        Args:
-          solutions: A file, "-" for standard input, or integers `[board, ...]` with values from 1.
-          cells: How many cells a board has, if the file does not make that plain.
-          values: How many values a cell may take. By default, the highest that is in common use.
-          strict: Whether every board is known to be right, so that all must obey a rule.
+    Args:
+      solutions: A file, "-" for standard input, or integers `[board, ...]` with values from 1.
+      cells: How many cells a board has, if the file does not make that plain.
+      values: How many values a cell may take. By default, the highest that is in common use.
+      strict: Whether every board is known to be right, so that all must obey a rule.
     """
     read = read_solved(solutions, cells, values)
     boards, values = _distinct(read.boards), read.problem.values

@@ -64,8 +64,6 @@ class PoolLoss:
         loss = metrics["cross_entropy"]
         for term in TAUGHT_TERMS:
             loss += getattr(self.settings, f"{term}_weight") * metrics.get(f"{term}_loss", 0)
-        if weight := self.settings.fixpoint_weight:
-            loss += weight * (progress[0] >= self.settings.fixpoint_from) * metrics["fixpoint_loss"]
         return loss, (pool, metrics)
 
     def _fresh(self, batch: Examples, progress: Array, key: PRNGKeyArray) -> Pool:
@@ -124,9 +122,8 @@ class PoolLoss:
     ) -> dict[str, Float[Array, " slot"]]:
         """Returns the losses on the verifier's labels, for the heads that the network has.
 
-        The main labels are rounds of singles. A fixpoint asks the network for what it cannot know
-        yet, which on Sudoku teaches it to guess at conflicts from the look of a board. It pays
-        where singles are weak, once the network has learned them.
+        The labels are rounds of singles. Their fixpoint would ask the network for what it cannot
+        know yet, which teaches it to guess at conflicts from the look of a board.
         """
         settings, window, heads = self.settings, self.recurrence.window, self.denoiser.head_count
         losses: dict[str, Array] = {}
@@ -139,9 +136,6 @@ class PoolLoss:
             if heads > 1:
                 conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
                 losses["conflict_loss"] = conflict.mean(1)
-        if settings.fixpoint_weight:
-            fixpoint = teacher.fixpoint_loss(beliefs.last(), marks, is_doomed, problem)
-            losses["fixpoint_loss"] = fixpoint
         if settings.merit_weight and heads > 2:
             size = len(marks)
             some = slice(min(settings.merit_boards or size, size))

@@ -69,12 +69,6 @@ class TrainSettings(Settings):
     singles_weight: float = setting(3.0, "The weight of the loss on singles.", least=0)
     conflict_weight: float = setting(1.0, "The weight of the conflict head's loss.", least=0)
     merit_weight: float = setting(0.2, "The weight of the merit head's loss.", least=0)
-    fixpoint_weight: float = option(
-        0.0, "The weight of the loss on all that propagation can deduce from the marks.", least=0
-    )
-    fixpoint_from: float = option(
-        0.0, "The share of the steps before that loss begins.", least=0, most=1
-    )
     merit_boards: int = option(
         0, "The boards of the pool that get merit labels, which take searches; 0 is all.", least=0
     )

@@ -40,8 +40,6 @@ def build(config: Config) -> Task:
         decoder = config.decoder.replace(name=config.train.decoder, window=window, budget=window)
         if config.train.default_search:
             decoder = decoder.replace(backtracking=BacktrackingSettings(), guess=GuessSettings())
-        if config.train.fixpoint_weight and denoiser.head_count < 2:
-            raise InputError("train.fixpoint_weight needs a network with a conflict head")
         recurrence = decoding.recurrence_for(decoder, denoiser, problem)
         return PoolLoss(denoiser, recurrence, problem, config.train)
 

@@ -4,17 +4,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
-from rmdc.boards.candidates import Candidates, allowed, branches, choices, propagated, unpacked
-from rmdc.boards.marks import EXCLUDED, IMPOSSIBLE, Beliefs, Board, Marks, select
-from rmdc.diffusion.objectives import excluded_mass
+from rmdc.boards.candidates import Candidates, allowed, branches, choices, propagated
+from rmdc.boards.marks import EXCLUDED, IMPOSSIBLE, Board, Marks, select
 from rmdc.kernels import ops
 from rmdc.kernels.problem import Problem
 
 PROBES = 12  # Guesses tried on each board to label their merit.
 BUDGET = 300  # Guesses for one label. Marks under which they find no solution count as doomed.
 ALARM_COST, DOOMED_ALARM_COST = 0.1, 0.01
-# Against a missed contradiction. A false alarm loses the solution, unless that is lost already.
-FALSE_ALARM_COST, EARLY_ALARM_COST, KEPT_COST = 4.0, 0.3, 3.0
 
 
 def agrees(marks: Marks, solutions: Board) -> Bool[Array, " board"]:
@@ -42,20 +39,6 @@ def conflict_loss(
     misses = (losses * in_conflict).sum((2, 3)) / jnp.maximum(in_conflict.sum((2, 3)), 1)
     alarms = (losses * ~in_conflict).sum((2, 3))
     return misses + alarms * jnp.where(is_doomed, DOOMED_ALARM_COST, ALARM_COST)[:, None]
-
-
-def fixpoint_loss(
-    beliefs: Beliefs, marks: Marks, is_doomed: Bool[Array, " board"], problem: Problem
-) -> Float[Array, " board"]:
-    """Asks for what the verifier's propagation leaves, or for an alarm if it leaves nothing.
-
-    That may take many rounds, so the alarm may be anywhere on the board.
-    """
-    left = unpacked(propagated(allowed(marks), problem), problem.values)
-    alarm = jax.nn.logsumexp(beliefs.conflicts, (1, 2))
-    false_alarm = jnp.where(is_doomed, EARLY_ALARM_COST, FALSE_ALARM_COST) * jax.nn.softplus(alarm)
-    kept = KEPT_COST * excluded_mass(beliefs.logits, left)
-    return jnp.where(left.any((1, 2)), kept + false_alarm, jax.nn.softplus(-alarm))
 
 
 def merit_loss(
