@@ -24,6 +24,10 @@ _SHARED = {
     "train.merit_weight": 0.1,
     "train.merit_boards": 2,
     "train.default_search": True,
+    "decoder.backtracking.prune": 0.015,
+    "decoder.backtracking.waits": 2,
+    "decoder.guess.merit": 2.0,
+    "decoder.guess.doubt": 0.3,
     "decoder.budget": 4096,
     "eval.size": 50,
     "eval.untrained_size": 8,
@@ -53,6 +57,7 @@ VARIANTS: dict[str, dict] = {
         "optimiser.ema": 0.995,
         "decoder.budget": 16384,
         "eval.splits": ("test",),
+        "eval.size": 30,
     },
     "smoke": {
         "steps": 10,

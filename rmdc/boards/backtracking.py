@@ -18,7 +18,6 @@ from rmdc.boards.settings import BacktrackingSettings, GuessSettings
 ROOT = 1  # The depth before any guess. Clues are at level 0, so no retreat reaches them.
 CYCLE = 4  # Restarts after which caution starts again from nothing.
 CYCLE_GROWTH = 256  # Applications after which that cycle grows by one.
-RESTART_GROWTH = 1.2  # Timed restarts come further and further apart, by this power.
 
 
 class Trail(NamedTuple):
@@ -79,11 +78,7 @@ class Backtracking:
         # With no choice left, the board that has just failed the check is the only one.
         retreats = (beliefs.conflict() > conflict) | ~is_choice.any()
         forward = onward, onward_trail._replace(entropy=entropy)
-        back = _retreat(marks, trail)
-        if settings.restart_every:  # An early wrong guess can take for ever to refute.
-            is_due = spent >= settings.restart_every * (trail.restarts + 1.0) ** RESTART_GROWTH
-            back = select(is_due, _restart(marks, trail), back)
-        marks, trail = select(retreats, back, forward)
+        marks, trail = select(retreats, _retreat(marks, trail), forward)
         return Decision(marks, trail, resets=retreats, gives_up=jnp.bool_(False))
 
 
@@ -114,11 +109,6 @@ def _retreat(marks: Marks, trail: Trail) -> tuple[Marks, Trail]:
     )
     was_guess = is_undone & (marks == CHOSEN)
     return _mark(jnp.where(is_undone, OPEN, marks), shallower, was_guess, EXCLUDED)
-
-
-def _restart(marks: Marks, trail: Trail) -> tuple[Marks, Trail]:
-    start = Trail(trail.levels * 0, jnp.int32(ROOT), jnp.float32(jnp.inf), trail.restarts + 1)
-    return jnp.where(trail.levels > 0, OPEN, marks).astype(jnp.int8), start
 
 
 def _gumbel(marks: Marks, spent: Int32[Array, ""]) -> Float[Array, "cell value"]:

@@ -81,9 +81,6 @@ class BacktrackingSettings(Settings):
     waits: int = option(
         0, "It does not guess after a window that pruned this many candidates; 0 is off.", least=0
     )
-    restart_every: int = option(
-        0, "A retreat becomes a restart after about this many evaluations; 0 is never.", least=0
-    )
 
 
 class GuessSettings(Settings):

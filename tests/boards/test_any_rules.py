@@ -63,21 +63,14 @@ def test_a_puzzle_starts_without_the_values_that_its_rules_forbid():
     assert marks[0].tolist() == [[OPEN, EXCLUDED] * 2, [EXCLUDED, EXCLUDED, CHOSEN, EXCLUDED]]
 
 
-@pytest.mark.parametrize(("spent", "depth"), [(8, ROOT + 1), (16, ROOT)])
-def test_a_late_retreat_restarts_and_keeps_the_clues(spent, depth):
-    decoder = Backtracking(BacktrackingSettings(restart_every=16, stall=np.inf))
-    clues = marks_of(jnp.uint8([2, 0, 0, 0]), 3)
-
-    @jax.jit
-    def guess_twice_and_retreat():
-        marks, trail = clues, decoder.start(clues)._replace(entropy=jnp.float32(9))
-        for alarm in (-9, -9, 9):
-            beliefs = Beliefs(jnp.zeros((4, 3)), jnp.full((4, 3), alarm), jnp.zeros((4, 3)))
-            marks, trail, *_ = decoder.decide(marks, trail, beliefs, jnp.int32(spent))
-        return marks, trail
-
-    marks, trail = guess_twice_and_retreat()
-    assert trail.depth == depth and (marks == clues).all() == (depth == ROOT)
+@pytest.mark.parametrize(("waits", "guesses"), [(2, 0), (3, 1), (0, 1)])
+def test_the_decoder_can_wait_while_candidates_still_fall(waits, guesses):
+    decoder = Backtracking(BacktrackingSettings(waits=waits, stall=np.inf))
+    marks, zeros = marks_of(jnp.zeros(2, jnp.uint8), 3), np.zeros((2, 3), "f")
+    beliefs = Beliefs(zeros - np.float32([0, 0, 20]), zeros - 9, zeros)
+    trail = decoder.start(marks)._replace(entropy=jnp.float32(9))
+    decision = jax.jit(decoder.decide)(marks, trail, beliefs, jnp.int32(4))
+    assert (decision.marks[:, 2] == EXCLUDED).all() and decision.memory.depth == ROOT + guesses
 
 
 @pytest.mark.slow
