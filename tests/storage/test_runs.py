@@ -87,7 +87,7 @@ def test_weights_load_from_a_bucket(bucket, capsys):
     assert rmdc.load(str(bucket)).config == rmdc.load().config
     Path("puzzle.txt").write_text("1..4.4....4.4..1\n")
     main(["solve", "puzzle.txt", f"--weights={bucket / weights.FILE_NAME}"])
-    assert "weights were trained for 'sudoku'" in capsys.readouterr().err
+    assert "Exact search alone had 1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
