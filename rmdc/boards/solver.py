@@ -271,8 +271,14 @@ class Solver:
 
 
 def shipped_weights_for(problem: Problem) -> str:
-    """Returns the name of the shipped weights that are the default for these rules."""
-    return "sudoku" if canonical.same_rules(SUDOKU, problem) else "rules"
+    """Returns the name of the shipped weights that are the default for these rules.
+
+    The Sudoku weights do better wherever each group holds every value, as a row does.
+    """
+    is_like_sudoku = problem.is_all_different and problem.values > 2  # Two would make it a graph.
+    if is_like_sudoku and ((problem.groups >= 0).sum(-1) == problem.values).all():
+        return "sudoku"
+    return "rules"
 
 
 def _gathered(batches: Iterable[Batch]) -> Iterator[list[Batch]]:

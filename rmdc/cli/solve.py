@@ -56,7 +56,7 @@ def define_flags(define: Flags) -> None:
     define.text(
         "weights",
         "A .safetensors file, a work directory, or shipped weights: sudoku or rules. "
-        "Default: sudoku for 9x9 Sudoku, and else rules.",
+        "Default: sudoku where each group holds every value, and else rules.",
     )
     define.text(
         "problem",

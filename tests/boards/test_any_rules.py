@@ -11,10 +11,12 @@ from rmdc.boards.backtracking import ROOT, Backtracking
 from rmdc.boards.marks import CHOSEN, EXCLUDED, OPEN, Beliefs, marks_of, starting_marks
 from rmdc.boards.recurrence import Recurrence
 from rmdc.boards.settings import BacktrackingSettings, DecoderSettings
+from rmdc.boards.solver import shipped_weights_for
 from rmdc.data_gen import stated
 from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.problems import problem_named
 from rmdc.data_gen.reading.stated import as_json
-from rmdc.kernels import AtLeastOne, Less, Sum, host, problem_of, sudoku
+from rmdc.kernels import AtLeastOne, Less, Sum, all_different, host, problem_of, sudoku
 from rmdc.kernels.links import links_of
 from tests.kernels import random_rules
 
@@ -71,6 +73,12 @@ def test_the_decoder_can_wait_while_candidates_still_fall(waits, guesses):
     trail = decoder.start(marks)._replace(entropy=jnp.float32(9))
     decision = jax.jit(decoder.decide)(marks, trail, beliefs, jnp.int32(4))
     assert (decision.marks[:, 2] == EXCLUDED).all() and decision.memory.depth == ROOT + guesses
+
+
+def test_the_sudoku_weights_are_the_default_where_each_group_holds_every_value():
+    names = ("sudoku16", "jigsaw", "latin", "colouring")
+    problems = [*map(problem_named, names), all_different(3, 2, [(0, 1)]), SMALL]
+    assert [*map(shipped_weights_for, problems)] == ["sudoku"] * 3 + ["rules"] * 3
 
 
 @pytest.mark.slow
