@@ -108,6 +108,16 @@ def generated() -> str:
 
 
 @block
+def kernel() -> str:
+    (race,) = (r for r in document("rules/kernel.json")["races"] if r["name"].endswith("Killer"))
+    rows = (
+        [each["contender"], rounded(each["rate"]), f"{each['relative']:.1f}x"]
+        for each in race["timings"]
+    )
+    return table(["", "evaluations a second", "ratio"], rows)
+
+
+@block
 def solvers() -> str:
     """Joins every run in results/solvers/, and adds up the sets that the same row stands for."""
     sets = {
@@ -128,7 +138,7 @@ def solvers() -> str:
         "kissat": "Kissat",
         "cp-sat": "CP-SAT",
         "local": "local search",
-        "model": "the model",
+        "model": "the model, within 1,024",
     }
     found: dict[tuple[str, str], Counter] = defaultdict(Counter)
     for path in sorted((RESULTS / "solvers").glob("*.json")):

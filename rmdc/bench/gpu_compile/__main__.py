@@ -31,7 +31,8 @@ def rows(
     with_compiler: compiler.Compiler, find: Callable[[], list[Program]]
 ) -> Iterator[dict[str, Any]]:
     """Yields the figures of each program that `find` gives for each GPU, or else its fault."""
-    found, is_stale = [], True
+    found: list[Program] = []
+    is_stale = True
     for gpu in (compiler.H100, compiler.A100):
         about = {"program": "", "gpu": gpu.name}
         with devices.tracing_for(gpu.target):
