@@ -145,13 +145,13 @@ def solvers() -> str:
         for each in document(f"solvers/{path.name}")["sets"]:
             row = max((key for key in sets if key in each["name"]), key=len)
             for result in each["results"]:
-                counts = ("problems", "solved", "refuted", "cpu_seconds")
+                counts = ("problems", "solved", "refuted", "wall_seconds")
                 found[row, result["solver"]].update({key: result[key] for key in counts})
 
     def cell(total: Counter | None) -> str:
         if total is None:
             return ""
-        time, done = total["cpu_seconds"] / total["problems"], total["solved"] + total["refuted"]
+        time, done = total["wall_seconds"] / total["problems"], total["solved"] + total["refuted"]
         return rounded(1000 * time, 2) + (f" ({done} solved)" if done < total["problems"] else "")
 
     shown = [solver for solver in names if any(solver == each for _, each in found)]
@@ -159,4 +159,4 @@ def solvers() -> str:
         [label, str(found[row, "exact"]["problems"]), *(cell(found.get((row, s))) for s in shown)]
         for row, label in sets.items()
     )
-    return table(["CPU ms a problem", "n", *(names[solver] for solver in shown)], rows)
+    return table(["ms a problem", "n", *(names[solver] for solver in shown)], rows)
