@@ -7,7 +7,7 @@ import pytest
 from rmdc.data_gen import canonical, generate
 from rmdc.data_gen.reading import symbols
 from rmdc.errors import InputError
-from rmdc.studies.sudoku import data
+from rmdc.studies.sudoku import data, sources
 from rmdc.studies.sudoku.settings import DataSettings
 from rmdc.training import config as configs
 from rmdc.training import sharding
@@ -28,7 +28,7 @@ def held_out():
 @pytest.fixture
 def warnings(monkeypatch):
     said = []
-    log = logging.getLogger(data.__name__)
+    log = logging.getLogger(sources.__name__)
     monkeypatch.setattr(log, "warning", lambda text, *args: said.append(text % args))
     return said
 
@@ -81,7 +81,7 @@ def test_overlap_up_to_symmetry_is_refused_dropped_or_announced(
         source(train_from=path).batch(1)
     assert source(train_from=path, overlap="drop").train_set.sha256 == train.sha256
     assert len(source(train_from=path, overlap="allow").train_set.puzzles) == SIZE + 3
-    assert "Dropped 3" in warnings[0] and "not a held-out" in warnings[1]
+    assert "Dropped 3" in warnings[1] and "not a held-out" in warnings[2]
 
 
 def test_a_held_out_file_is_used_whole_and_checked_before_training(tmp_path, train, held_out):
