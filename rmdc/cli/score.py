@@ -25,7 +25,7 @@ from rmdc.cli.output import open_if_given, open_output
 from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.data_gen import reading
 from rmdc.errors import InputError
-from rmdc.evidence import tables
+from rmdc.evidence import runs, tables
 
 
 def define_flags(define: Flags) -> None:
@@ -81,7 +81,7 @@ def _is_model(source: str) -> bool:
     from rmdc.training import weights
 
     is_shipped = source in weights.named() and not Path(source).exists()
-    is_run = storage.at(source).is_dir() and not reading.states_rules(source)
+    is_run = storage.at(source).is_dir() and runs.is_run(storage.at(source))
     return is_shipped or source.endswith(".safetensors") or is_run
 
 

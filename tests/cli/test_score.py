@@ -147,6 +147,13 @@ def test_overlap_with_training_is_up_to_symmetry(score):
     assert column("line_in_train") == ["3", "2", ""]
 
 
+def test_a_folder_of_training_puzzles_is_not_taken_for_a_run(score):
+    Path("seen").mkdir()
+    Path("seen/first.txt").write_text(f"{OPEN}\n")
+    found = score(f"{OPEN},{KEY}\n{CLOSED},{KEY}\n", "--train=seen")
+    assert found["in_train_exactly"] == (1, 2)
+
+
 def test_other_rules(score):
     text = "1...............,1234214334124321\n1...............,1234234134124123\n"
     assert score(text)["board_accuracy"] == (0, 2)
