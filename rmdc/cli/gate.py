@@ -6,6 +6,7 @@ Usage: rmdc gate register --config=FILE[:VARIANT] --workdir=ROOT [--config.FIELD
 
 The config file defines the gates in get_gates(), and their arms and seeds in get_sweep(). Between
 register and judge, give the same flags to `rmdc launch`. Both add to ROOT/ledger.jsonl.
+A gate with no verdict yet says how large an effect it can detect, if seeds vary by --spread.
 
 judge exits with 0 for PASS, 1 for AMBIGUOUS or FAIL, and 2 when it refuses to judge.
 """
@@ -30,6 +31,9 @@ def define_flags(define: Flags) -> None:
     define.text("config", "A config file, or the name of a shipped one.")
     define.text("workdir", "The sweep's folder.")
     define.texts("gate", "A gate's name. Default: all.")
+    define.amount(
+        "spread", "The standard deviation between seeds that a gate's power assumes.", 0.03
+    )
 
 
 def run(flag_values: flags.FlagValues, args: list[str]) -> int:
@@ -42,9 +46,9 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
         raise InputError(f"gate {action} needs {needed}. See `rmdc gate --help`.")
     root, names = storage.at(flag_values.workdir), flag_values.gate
     if action == "show":
-        _print(gates.standings(root, names))
+        _print(gates.standings(root, names, flag_values.spread))
     elif action == "register":
-        _print(gates.register(spec, root, overrides, names))
+        _print(gates.register(spec, root, overrides, names, flag_values.spread))
     else:
         standings, refusals = gates.judge(spec, root, overrides, names)
         _print(standings)

@@ -149,7 +149,8 @@ def require_same_examples(gate: Gate, data: DataHashes) -> None:
             )
 
 
-def register(ledger: Ledger, gate: Gate, data: DataHashes) -> Entry:
+def register(ledger: Ledger, gate: Gate, data: DataHashes, examples: Mapping[str, int]) -> Entry:
+    """`examples` counts the outcomes of each metric that is a share of right answers."""
     require_unstarted(ledger.root, gate)
     planned = [
         run._asdict() | {"config_sha256": json_sha256(run.config), "data_sha256": data[run.folder]}
@@ -160,7 +161,8 @@ def register(ledger: Ledger, gate: Gate, data: DataHashes) -> Entry:
         for run in gate.pool
     ]
     content = {"method": intervals.METHOD, "claims": gate.claims(), "runs": planned, "pool": pool}
-    return ledger.append(REGISTRATION, gate.name, content)
+    counts = {c.metric: examples[c.metric] for c in gate.conditions if c.metric in examples}
+    return ledger.append(REGISTRATION, gate.name, content | {"examples": counts})
 
 
 def method(entry: Entry) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rmdc.evidence import arms, comparison, gates, intervals, published, runs
+from rmdc.evidence import arms, comparison, gates, intervals, power, published, runs
 from rmdc.evidence.arms import Arm
 from rmdc.evidence.conditions import Condition
 from rmdc.evidence.ledger import REGISTRATION, VERDICT, Entry, Ledger
@@ -22,25 +22,29 @@ class Standing(NamedTuple):
     table: Table
 
 
-def standings(ledger: Ledger) -> list[Standing]:
+def standings(ledger: Ledger, spread: float | None = None) -> list[Standing]:
     """Returns each gate with the verdict that it was given, after checking what that rests on.
 
     In a sweep's folder, that is the reports. Where a table of runs stands in their place, each
-    estimate is computed again from the table.
+    estimate is computed again from the table. Given a `spread` between seeds, a gate with no
+    verdict yet says how large an effect it can detect.
     """
     registrations, table = ledger.find(REGISTRATION), ledger.root / published.TABLE
     folders = (ledger.root / run["folder"] for entry in registrations for run in entry["runs"])
     sweep = None
     if registrations and table.is_file() and not any(map(runs.is_run, folders)):
         sweep = {arm.name: arm for arm in arms.gathered([table])[0]}
-    return [_standing(ledger, entry, sweep) for entry in registrations]
+    return [_standing(ledger, entry, sweep, spread) for entry in registrations]
 
 
-def _standing(ledger: Ledger, registration: Entry, sweep: Mapping[str, Arm] | None) -> Standing:
+def _standing(
+    ledger: Ledger, registration: Entry, sweep: Mapping[str, Arm] | None, spread: float | None
+) -> Standing:
     name, claims = registration["gate"], registration["claims"]
     conditions = [Condition(**each) for each in claims["conditions"].values()]
     notes = [f"Hypothesis: {claims['hypothesis']}", *_arms(registration), _stamp(registration)]
     if not (verdicts := ledger.find(VERDICT, name)):
+        notes += [] if spread is None else power.notes(registration, spread)
         table = Table(f"{name}: {REGISTERED}", ["condition"], [[str(c)] for c in conditions], notes)
         return Standing(name, REGISTERED, claims["hypothesis"], table)
     verdict = verdicts[0]

@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from rmdc import storage
 from rmdc.errors import InputError
-from rmdc.evidence import arms, gates, ledger, protection, runs, verdicts
+from rmdc.evidence import arms, gates, ledger, power, protection, runs, verdicts
 from rmdc.evidence.gates import Gate
+from rmdc.evidence.report import Evaluation
 from rmdc.evidence.verdicts import Standing
 from rmdc.storage import Location
 from rmdc.training import config as configs
@@ -43,6 +45,7 @@ def register(
     root: str | Location,
     overrides: Mapping[str, str] = _NO_OVERRIDES,
     names: Sequence[str] = (),
+    spread: float | None = None,
 ) -> list[Standing]:
     """Adds gates to a sweep's ledger, unless they are there already, and returns their standing.
 
@@ -51,7 +54,10 @@ def register(
       root: The sweep's folder. No run that a new gate names may have begun.
       overrides: Config fields that are replaced in every arm.
       names: The gates to register. By default, all that the file defines.
+      spread: A standard deviation between seeds. Each gate then says how large an effect it can
+        detect.
     """
+    power.require_spread(spread or 0)
     protection.require_unsealed(storage.at(root))
     sweep = sweeps.continued(sweeps.load(spec, overrides), storage.at(root))
     definitions = _definitions(spec)
@@ -61,14 +67,18 @@ def register(
         for gate in new:
             gates.require_unstarted(book.root, gate)
         data: dict[str, dict[str, str | None]] = {}
+        examples: dict[str, int] = {}
         for arm in dict.fromkeys(run.arm for gate in new for run in gate.plan):
             metrics = {metric for gate in new for metric in gate.metrics(arm)} - {*runs.COSTS}
-            data |= _data_hashes(arm, sweep[arm], metrics, checks_seeds=not data)
+            _log.info("Hashing the data of %s.", arm)
+            trials = _trials(arm, sweep[arm][0], metrics)
+            data |= _data_hashes(arm, sweep[arm], metrics, trials, checks_seeds=not data)
+            examples |= _counts_of_shares(trials)
         for gate in new:
             gates.require_same_examples(gate, data)
         for gate in new:
-            gates.register(book, gate, data)
-    return standings(root, [gate.name for gate in chosen])
+            gates.register(book, gate, data, examples)
+    return standings(root, [gate.name for gate in chosen], spread)
 
 
 def judge(
@@ -98,16 +108,20 @@ def judge(
     return Judgement(standings(root, judged) if judged else [], refusals)
 
 
-def standings(root: str | Location, names: Sequence[str] = ()) -> list[Standing]:
+def standings(
+    root: str | Location, names: Sequence[str] = (), spread: float | None = None
+) -> list[Standing]:
     """Returns where the gates in a sweep's folder stand, or in a folder of published results.
 
     Args:
       root: The folder that holds the ledger.
       names: The gates to return. By default, all that are registered.
+      spread: As in `register`.
     """
+    power.require_spread(spread or 0)
     book = ledger.Ledger(storage.at(root))
     chosen = _chosen(_registered(book), names, str(root))
-    return [standing for standing in verdicts.standings(book) if standing.gate in chosen]
+    return [standing for standing in verdicts.standings(book, spread) if standing.gate in chosen]
 
 
 def _registered(book: ledger.Ledger) -> list[str]:
@@ -159,14 +173,18 @@ def _folder(arm: str, config: ConfigDict) -> str:
 
 
 def _data_hashes(
-    arm: str, members: Sequence[ConfigDict], metrics: set[str], checks_seeds: bool
+    arm: str,
+    members: Sequence[ConfigDict],
+    metrics: set[str],
+    trials: Mapping[str, Evaluation],
+    checks_seeds: bool,
 ) -> dict[str, dict[str, str | None]]:
     """Returns what each run's report will say of its data."""
-    _log.info("Hashing the data of %s.", arm)
     from rmdc.training import task as tasks
 
-    held_out = _held_out_hashes(arm, members[0], metrics)
-    if checks_seeds and len(members) > 1 and _held_out_hashes(arm, members[1], metrics) != held_out:
+    held_out = {name: trial.data_sha256 for name, trial in trials.items()}
+    again = _trials(arm, members[1], metrics) if checks_seeds and len(members) > 1 else trials
+    if {name: trial.data_sha256 for name, trial in again.items()} != held_out:
         raise InputError(
             f"the held-out data of {arm!r} changes with the seed; a gate needs one set"
         )
@@ -176,7 +194,16 @@ def _data_hashes(
     }
 
 
-def _held_out_hashes(arm: str, config: ConfigDict, metrics: set[str]) -> dict[str, str | None]:
+def _counts_of_shares(trials: Mapping[str, Evaluation]) -> dict[str, int]:
+    return {
+        f"{name}.{metric}": len(outcomes)
+        for name, trial in trials.items()
+        for metric, outcomes in trial.outcomes.items()
+        if np.asarray(outcomes).dtype == bool
+    }
+
+
+def _trials(arm: str, config: ConfigDict, metrics: set[str]) -> dict[str, Evaluation]:
     """Evaluates untrained weights for the hashes, which also shows that the metrics exist."""
     import jax
 
@@ -194,4 +221,4 @@ def _held_out_hashes(arm: str, config: ConfigDict, metrics: set[str]) -> dict[st
     known = [f"{name}.{metric}" for name, trial in trials.items() for metric in trial.metrics]
     for metric in sorted(metrics):
         arms.require_metric(metric, known, f"arm {arm!r}")
-    return {name: trial.data_sha256 for name, trial in trials.items()}
+    return trials

@@ -230,3 +230,17 @@ def test_a_gate_may_name_flops_and_its_verdict_tells_of_examples_that_were_train
     text = fresh.gate("judge")[1]
     assert re.search(r"FAIL +flops.example of treatment .* 1 +the value", text)
     assert "The test examples of treatment: 3 of 200 trained on." in text
+
+
+def test_registration_says_what_each_condition_over_seeds_can_detect(fresh):
+    def effects(*args):
+        text = " ".join(fresh.gate(*args)[1].split())
+        found = re.findall(r"condition (\d): .*? 3 of them, on 200 examples.*? by ([\d.]+)\.", text)
+        return {number: float(effect) for number, effect in found}
+
+    usual, quiet = effects("register"), effects("show", "--spread=0.005")
+    assert list(usual) == ["1", "2"]
+    assert all(0 < quiet[number] < usual[number] for number in usual)
+    code, text = fresh.gate("show", "--spread=inf")
+    assert code == 2
+    assert "a number from 0 up" in text

@@ -31,7 +31,7 @@ def written(tmp_path_factory):
     judged, waiting = (gates.defined(name, claims, plan) for name in (HOSTILE, "later"))
     with ledger.locked(root) as book:
         for gate in (judged, waiting):
-            gates.register(book, gate, {run.folder: {"test": "d" * 64} for run in plan})
+            gates.register(book, gate, {run.folder: {"test": "d" * 64} for run in plan}, {})
         budgets = {f"accuracy_within_{n}": synthetic.right(n / 10) for n in (1, 2, 4)}
         synthetic.sweep(root, shares, failures=[synthetic.SQUARE], **budgets)
         gates.judge(book, judged)

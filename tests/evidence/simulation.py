@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rmdc.evidence import intervals
-from rmdc.evidence.intervals import Sample
+from rmdc.evidence import intervals, power
 
 
 class World(NamedTuple):
@@ -40,16 +39,7 @@ def sweeps(world, seeds, trials, random):
     means, spreads = (padded(each, world.arms)[:, None, None] for each in world[:2])
     drawn = random.normal(means, spreads, (world.arms, trials, seeds))
     shares = special.ndtr(drawn) if world.is_skewed else drawn.clip(0, 1)
-    difficulty = random.standard_normal((trials, 1, world.examples), np.float32)
-    for share in shares:
-        outcomes = None
-        if world.examples:
-            ability = special.ndtri(share)[..., None] * np.sqrt(2 + world.suitability**2)
-            own = world.suitability * random.standard_normal(difficulty.shape, np.float32)
-            noise = random.standard_normal((trials, seeds, world.examples), np.float32)
-            outcomes = noise + (difficulty + own) < ability
-            share = outcomes.mean(-1)
-        yield Sample(tuple(range(seeds)), np.repeat(share[..., None], 3, -1), outcomes, "same")
+    return power.simulated(shares, world.examples, random, world.suitability)
 
 
 def truth(world):
