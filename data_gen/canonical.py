@@ -77,7 +77,7 @@ def fingerprints(boards: Boards, problem: Problem) -> NDArray[np.uint64]:
         else:
             names = _mixed(np.arange(1, problem.cells + 1, dtype=np.uint32))
             parts = [_by_value(chunk, np.broadcast_to(names, chunk.shape), side)[:, 1:]]
-        found.append(_widened(np.concatenate(list(parts), 1)).sum(1))
+        found.append(widened(np.concatenate(list(parts), 1)).sum(1))
     return np.concatenate(found) + _rules(problem)
 
 
@@ -106,12 +106,12 @@ def _is_sudoku(problem: Problem) -> bool:
 
 def _rules(problem: Problem) -> NDArray[np.uint64]:
     """Hashes the groups as a set of sets. Padding hashes to 0, and so adds nothing."""
-    groups = _widened(_widened(problem.table + 1).sum(-1)).sum(-1, keepdims=True)
-    return _widened(groups + np.uint64(problem.cells << 8 | problem.values))[..., 0]
+    groups = widened(widened(problem.table + 1).sum(-1)).sum(-1, keepdims=True)
+    return widened(groups + np.uint64(problem.cells << 8 | problem.values))[..., 0]
 
 
-def _widened(words: NDArray[Any]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser."""
+def widened(words: NDArray[Any]) -> NDArray[np.uint64]:
+    """Applies SplitMix64's finaliser, which is a bijection of 64-bit words."""
     words = words.astype(np.uint64)
     words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)

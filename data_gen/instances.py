@@ -29,3 +29,8 @@ def of_boards(
         )
         for row, puzzle in enumerate(puzzles)
     ]
+
+
+def evenly_spaced(count: int, size: int | None) -> np.ndarray:
+    """Returns that many rows, or all. They are spread, because files are often sorted."""
+    return np.linspace(0, count, min(size or count, count), endpoint=False).astype(int)

@@ -77,11 +77,6 @@ class Links:
         return cls(data[0], count)
 
 
-def table_of(groups: Any) -> Any:
-    """Returns the one array behind a problem's groups, of either form."""
-    return groups.table if isinstance(groups, Links) else groups
-
-
 def links_of(groups: Any, values: int) -> Links:
     """Returns groups of either form as links. It takes NumPy and JAX arrays.
 

@@ -62,7 +62,7 @@ class Problem:
     @property
     def table(self) -> Any:
         """The one array behind the groups."""
-        return links.table_of(self.groups)
+        return self.groups if self.is_all_different else self.groups.table
 
     def with_groups(self, groups: Any) -> "Problem":
         """Returns the problem with the groups or the table that examples bring, if they do."""

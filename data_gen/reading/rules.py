@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from rmdc import storage
 from rmdc.data_gen import problems
 from rmdc.data_gen.reading import cells, cpmpy_models, formulas, graphs, stated
 from rmdc.data_gen.reading.batch import Batch, are_same
@@ -58,14 +59,14 @@ def own_rules(source: Source, solutions: bool) -> Iterator[Batch] | None:
 def problem_in(path: str) -> Problem:
     """Returns the rules in a rules file or a formula, all of whose problems must share them."""
     try:
-        found = Path(path).stat()
+        stamp = storage.version(Path(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return _problem_in(path, (found.st_ino, found.st_size, found.st_mtime_ns))
+    return _problem_in(path, stamp)
 
 
 @functools.lru_cache(maxsize=8)
-def _problem_in(path: str, _stamp: tuple[int, ...]) -> Problem:
+def _problem_in(path: str, _stamp: tuple[int | str, ...]) -> Problem:
     with open_source(Path(path)) as source:
         batches = own_rules(source, solutions=False) or stated.read(source)
         if (first := next(batches, None)) is None:

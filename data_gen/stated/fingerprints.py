@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rmdc.data_gen.canonical import widened
 from rmdc.data_gen.instances import Instance
 from rmdc.kernels.links import EXACTLY_ONE, links_of
 
@@ -36,8 +37,5 @@ def fingerprint(instance: Instance) -> np.uint64:
 
 
 def _mix(words: np.ndarray) -> np.ndarray:
-    """Applies SplitMix64's bijection of 64-bit words."""
-    words = words + np.uint64(0x9E3779B97F4A7C15)
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    """Applies SplitMix64, which unlike its finaliser does not leave zero as it is."""
+    return widened(words + np.uint64(0x9E3779B97F4A7C15))

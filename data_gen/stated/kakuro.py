@@ -169,7 +169,7 @@ def _layout(draws: Draws, size: int) -> list[tuple[int, ...]] | None:
                 return runs
             continue
         taken = blacken(square)
-        if len(taken) > 4 or not _is_connected(white):
+        if len(taken) > 4 or not is_connected(white):
             white |= taken
     return None
 
@@ -178,14 +178,16 @@ _AXES = ((0, 1), (1, 0))
 _STEPS = (*_AXES, (0, -1), (-1, 0))
 
 
-def _is_connected(white: Iterable[Square]) -> bool:
-    unseen = set(white)
-    pending = [unseen.pop()]
-    for row, column in pending:
-        for square in ((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)):
-            if square in unseen:
-                unseen.remove(square)
-                pending.append(square)
+def is_connected(squares: Iterable[Square]) -> bool:
+    """Returns whether there are squares, and a path across their sides joins any two."""
+    unseen = set(squares)
+    if not unseen:
+        return False
+    reached = [unseen.pop()]
+    for x, y in reached:
+        near = unseen & {(x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)}
+        unseen -= near
+        reached += near
     return not unseen
 
 

@@ -22,7 +22,7 @@ import numpy as np
 from rmdc.bench import Settings, local_search, peers
 from rmdc.bench.timing import WrongAnswer
 from rmdc.boards.solver import Solver
-from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.instances import Instance, evenly_spaced
 from rmdc.data_gen.reading import Batch, read_instances
 from rmdc.errors import InputError
 from rmdc.kernels import AtLeastOne, exact, host, problem_of
@@ -72,9 +72,8 @@ def _sets(settings: Settings) -> list[tuple[str, list[Instance]]]:
         count = next(colours, None) if file in graphs else None
         paths = [file] if Path(file).exists() else sorted(glob.glob(file)) or [file]  # noqa: PTH207
         found = [each for p in paths for each in read_instances(p, colours=count, solutions=False)]
-        size = min(settings.sample or len(found), len(found))
         name = Path(file).name + (f" with {count} colours" if count else "")
-        sets.append((name, [found[at * len(found) // size] for at in range(size)]))
+        sets.append((name, [found[at] for at in evenly_spaced(len(found), settings.sample)]))
     return sets
 
 

@@ -11,6 +11,7 @@ from rmdc import kernels
 from rmdc.bench import Settings, back_ends, peers
 from rmdc.bench.timing import Contender, Race
 from rmdc.data_gen.generate import generate
+from rmdc.data_gen.instances import evenly_spaced
 from rmdc.data_gen.reading import read_all
 from rmdc.kernels import Solved, host
 
@@ -39,7 +40,7 @@ def _contenders(
     boards: np.ndarray, tdoku: Callable[[np.ndarray], peers.Counter] | None
 ) -> Iterator[Contender]:
     counts, everything = host.solve(boards).count, np.arange(len(boards))
-    sample = _spaced(len(boards), min(SAMPLE, len(boards)))
+    sample = evenly_spaced(len(boards), SAMPLE)
 
     def ours(back_end: back_ends.BackEnd, rows: np.ndarray) -> Contender:
         batch = jax.device_put(boards[rows], back_end.device)
@@ -62,15 +63,11 @@ def _contenders(
         if back_end.device.platform == "cpu":
             yield ours(back_end, sample if back_end.is_slow else everything)
         else:
-            yield ours(back_end, _spaced(len(boards), ACCELERATOR_BATCH[back_end.implementation]))
+            size = ACCELERATOR_BATCH[back_end.implementation]
+            yield ours(back_end, np.resize(evenly_spaced(len(boards), size), size))
     if tdoku is not None:
         yield peer("tdoku", tdoku, everything)
     if peers.has_qqwing() and (counts[sample] == 1).all():
         yield peer("qqwing", peers.qqwing, sample)
     if peers.has_or_tools():
         yield peer("or-tools (CP-SAT)", peers.or_tools, sample)
-
-
-def _spaced(size: int, count: int) -> np.ndarray:
-    """`count` evenly spaced indices below `size`, or all of them over and over."""
-    return np.arange(count) * size // count if count <= size else np.arange(count) % size

@@ -11,7 +11,7 @@ from jaxtyping import Bool
 from rmdc.boards import Board, Boards, layouts, violations
 from rmdc.boards.layouts import shapes
 from rmdc.boards.layouts.shapes import UNIT, Layout
-from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.instances import Instance, of_boards
 from rmdc.kernels.problem import Problem
 
 DRAWN = 4
@@ -35,11 +35,8 @@ Solved = Bool[np.ndarray, " board"]
 
 def failures(puzzles: Boards, boards: Boards, solved: Solved, problem: Problem) -> list[str]:
     """Draws the first few unsolved boards of one problem. Each may have its own groups."""
-    drawings = []
-    for i in np.flatnonzero(~solved)[: DRAWN if problem.cells <= MAX_CELLS else 0]:
-        own = problem.with_groups(problem.groups[i] if problem.groups.ndim > 2 else None)
-        drawings.append(svg(own, puzzles[i], boards[i], f"example {i + 1}"))
-    return drawings
+    end = np.flatnonzero(~solved)[:DRAWN].max(initial=-1) + 1
+    return failures_of(of_boards(puzzles[:end], problem), boards, solved[:end])
 
 
 def failures_of(

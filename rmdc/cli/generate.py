@@ -27,7 +27,7 @@ from absl import flags
 from rmdc.cli.flags import Flags
 from rmdc.cli.output import open_output, require_writable
 from rmdc.data_gen import problems, stated
-from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.instances import Instance, of_boards
 from rmdc.data_gen.reading import chosen_problem, symbols
 from rmdc.data_gen.reading.formulas import as_cnf
 from rmdc.data_gen.reading.stated import as_json
@@ -152,9 +152,7 @@ def _csv_rows(chunk: "Examples") -> bytes:
 
 def _instances(chunks: Iterable["Examples"], problem: Problem) -> Iterator[Instance]:
     for puzzles, solutions, groups in chunks:
-        for row, (puzzle, solution) in enumerate(zip(puzzles, solutions, strict=True)):
-            own = problem.with_groups(None if groups is None else groups[row])
-            yield Instance(own, np.asarray(puzzle), np.asarray(solution))
+        yield from of_boards(puzzles, problem.with_groups(groups), solutions)
 
 
 def _write_instances(instances: Iterable[Instance], form: str, options: flags.FlagValues) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from rmdc.boards.layouts import shapes
 from rmdc.boards.layouts.shapes import Layout, Shape, Square
 from rmdc.boards.violations import cells_of
+from rmdc.data_gen.stated.kakuro import is_connected
 from rmdc.kernels.rules import AllDifferent, AtMostOne, ExactlyOne, Less, Rule, Sum, Table
 
 MOST_FILLINGS = 2**20  # A larger cage's table is not searched for an operation.
@@ -30,7 +31,7 @@ def grid(cells: int, values: int, rules: Sequence[Rule]) -> Layout | None:
             wording[index] = f"{name} must not repeat a value"
         elif isinstance(rule, AllDifferent) and len(scope) == values:
             groups.append(index)
-        elif isinstance(rule, Less) and _is_joined(scope):
+        elif isinstance(rule, Less) and is_connected(scope):
             drawn.append(Shape("sign", _sign(low=scope[0], high=scope[1]), index))
 
     regions = _apart(groups, scopes)
@@ -152,19 +153,10 @@ def _apart(indices: Sequence[int], scopes: Sequence[Sequence[Square]]) -> list[i
     taken: set[Square] = set()
     kept = []
     for index in indices:
-        if taken.isdisjoint(scopes[index]) and _is_joined(scopes[index]):
+        if taken.isdisjoint(scopes[index]) and is_connected(scopes[index]):
             taken.update(scopes[index])
             kept.append(index)
     return kept
-
-
-def _is_joined(scope: Sequence[Square]) -> bool:
-    unseen, reached = set(scope[1:]), list(scope[:1])
-    for x, y in reached:
-        near = unseen & {(x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)}
-        unseen -= near
-        reached += near
-    return bool(scope) and not unseen
 
 
 def _sign(low: Square, high: Square) -> str:

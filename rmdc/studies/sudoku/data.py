@@ -14,6 +14,7 @@ from rmdc import chunks
 from rmdc.boards import Boards
 from rmdc.data_gen import canonical, families, generate, reading, symmetries
 from rmdc.data_gen.families import Examples
+from rmdc.data_gen.instances import evenly_spaced
 from rmdc.errors import InputError
 from rmdc.evidence.report import Origin
 from rmdc.kernels import exact
@@ -56,7 +57,7 @@ class Puzzles(NamedTuple):
 
     def sample(self, size: int | None) -> "Puzzles":
         """Returns evenly spaced puzzles."""
-        rows, groups = sources.evenly_spaced(len(self.boards), size), self.problem.groups
+        rows, groups = evenly_spaced(len(self.boards), size), self.problem.groups
         problem = self.problem.with_groups(groups[rows] if groups.ndim == 3 else None)
         return self._replace(
             boards=self.boards[rows], solutions=self.solutions[rows], problem=problem

@@ -76,11 +76,6 @@ def _read(path: Path, family: Family) -> reading.Batch:
     )
 
 
-def evenly_spaced(count: int, size: int | None) -> np.ndarray:
-    """Returns that many rows, or all. They are spread, because files are often sorted."""
-    return np.linspace(0, count, min(size or count, count), endpoint=False).astype(int)
-
-
 def drops_overlap(settings: DataSettings, split: str, is_seen: Any, where: str = "") -> bool:
     """Follows `data.overlap` for the held-out puzzles that are also in the training set."""
     if not is_seen.any():

@@ -14,7 +14,7 @@ from jaxtyping import UInt64
 
 from rmdc.data_gen import canonical, families, generate, instances, problems, reading, stated
 from rmdc.data_gen.families import Examples
-from rmdc.data_gen.instances import Instance
+from rmdc.data_gen.instances import Instance, evenly_spaced
 from rmdc.errors import InputError
 from rmdc.evidence.hashes import arrays_sha256
 from rmdc.evidence.report import Origin
@@ -34,7 +34,6 @@ class Stated(NamedTuple):
     instances: list[Instance]
     families: list[str]  # Each puzzle's, as a part of a metric's name.
     source: str
-    is_split_off: bool = False
 
     @property
     def sha256(self) -> str:
@@ -44,11 +43,11 @@ class Stated(NamedTuple):
     @property
     def origin(self) -> Origin:
         """What a report needs to say whether these were trained on."""
-        return Origin(self.source, _views(self.instances), self.is_split_off)
+        return Origin(self.source, _views(self.instances))
 
     def sample(self, size: int | None) -> "Stated":
         """Returns evenly spaced puzzles."""
-        rows = sources.evenly_spaced(len(self.instances), size)
+        rows = evenly_spaced(len(self.instances), size)
         return self._replace(
             instances=[self.instances[row] for row in rows],
             families=[self.families[row] for row in rows],
