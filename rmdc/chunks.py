@@ -1,10 +1,12 @@
 """Runs a compiled function over any number of rows, a fixed number at a time."""
 
+import functools
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, Float, PyTree
 
 
 def mapped(function: Callable[[PyTree, int], PyTree], rows: PyTree, size: int) -> PyTree:
@@ -31,3 +33,34 @@ def mapped(function: Callable[[PyTree, int], PyTree], rows: PyTree, size: int) -
 
     results = [result(start) for start in range(0, count, size)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def mean_loss(
+    loss: Callable[[PyTree, PyTree], tuple[Float[Array, ""], PyTree]],
+    params: PyTree,
+    chunks: PyTree,
+) -> tuple[Float[Array, ""], PyTree]:
+    """Returns the mean of `loss(params, chunk)` over a leading axis, and its other results stacked.
+
+    Each chunk's gradient is taken straight after its loss, so only one chunk's activations are ever
+    stored, and a CPU finds them in its cache. Only the mean has a gradient, and only by `params`.
+    """
+
+    @jax.custom_vjp
+    def mean(params: PyTree, chunks: PyTree) -> tuple[Array, PyTree]:
+        losses, others = jax.lax.map(functools.partial(loss, params), chunks)
+        return losses.mean(), others
+
+    def forward(params: PyTree, chunks: PyTree) -> tuple[tuple[Array, PyTree], PyTree]:
+        def add(total: PyTree, chunk: PyTree) -> tuple[PyTree, PyTree]:
+            results, gradients = jax.value_and_grad(loss, has_aux=True)(params, chunk)
+            return jax.tree.map(jnp.add, total, gradients), results
+
+        total, (losses, others) = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, params), chunks)
+        return (losses.mean(), others), jax.tree.map(lambda leaf: leaf / len(losses), total)
+
+    def backward(gradients: PyTree, cotangents: tuple[Array, PyTree]) -> tuple[PyTree, None]:
+        return jax.tree.map(lambda leaf: leaf * cotangents[0], gradients), None
+
+    mean.defvjp(forward, backward)
+    return mean(params, chunks)

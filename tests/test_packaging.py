@@ -29,7 +29,9 @@ def without_links(tree):
 @pytest.mark.slow
 def test_a_wheel_built_without_links_or_a_compiler_solves_outside_the_checkout(tmp_path):
     tree = without_links(tmp_path / "tree")
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, tree]
+    build = [sys.executable, "-m", "build", "--outdir", tmp_path, tree]
+    # The installed jaxlib may be newer than the one that a release is built against.
+    build += ["--no-isolation", "--skip-dependency-check"]
     environment = os.environ | {"CC": "false", "CXX": "false"}
     subprocess.run(build, env=environment, cwd=tmp_path, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Int32
 
 from rmdc import chunks
 from rmdc.boards import Boards, shapes
-from rmdc.boards.decoders import InPasses
+from rmdc.boards.decoders import InPasses, Restarts
 from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import Board, Groups
 from rmdc.boards.recurrence import Progress, Queue, Recurrence, unfinished
@@ -48,15 +48,15 @@ def recurrence_for(settings: PassSettings, denoiser: Denoiser, problem: Problem)
         return ops.check(boards, clues, problem=own)
 
     decoder, recurrences, window = settings.part("name"), settings.recurrences, settings.window
+    if isinstance(decoder, Rule | Restarts) and recurrences % window:
+        raise InputError(f"decoder.recurrences={recurrences} must be a multiple of window={window}")
     if isinstance(decoder, Rule):
-        if recurrences % window:
-            raise InputError(
-                f"decoder.recurrences={recurrences} must be a multiple of window={window}"
-            )
-        decoder = InPasses(decoder, recurrences)
+        decoder = InPasses(decoder, recurrences, settings.keep_state)
     if settings.name not in DECODER.built_in:  # Tracing the others would only delay a solve.
         shapes.require_decoder(decoder, problem)
-    return Recurrence(decoder, check, window, problem.values, denoiser.initial_state)
+    return Recurrence(
+        decoder, check, window, problem.values, denoiser.initial_state, settings.check
+    )
 
 
 class BatchDecoder:

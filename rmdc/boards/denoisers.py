@@ -44,6 +44,7 @@ Heads = Float[Array, "board step head cell value"]
 CONFLICT_OFFSET = 4.0
 # Ablations that hold one parameter constant, and so can still use the fused kernel.
 _HELD = {"rivals": ("rivals", 0.0), "group_mlp": ("group_out", 0.0), "gate": ("gate", 1.0)}
+_MOST_UNROLLED = 8
 _NO_RULES = all_different(1, 1, [])
 INGREDIENTS = (*_HELD, "squares", "logs")
 
@@ -114,6 +115,7 @@ class FlaxDenoiser(Denoiser):
 
     module: "nn.Module"
     problem: Problem = _NO_RULES
+    recompute: bool = True
 
     def init(self, key: PRNGKeyArray) -> Params:
         return jax.jit(self._initialised)(key)[1].get("params", {})
@@ -146,9 +148,11 @@ class FlaxDenoiser(Denoiser):
 
         def one_board(groups: Groups, marks: Marks, state: PyTree) -> tuple[PyTree, Array]:
             given = apply(marks, groups, method="embed")
-            # Recomputing the block in the backward pass is faster than storing its insides.
-            block = jax.checkpoint(functools.partial(step, given))
-            state, heads = jax.lax.scan(block, state, length=steps)
+            block = functools.partial(step, given)
+            block = jax.checkpoint(block) if self.recompute else block
+            # A loop would copy all that it stores for the gradient.
+            unroll = 1 if self.recompute else _MOST_UNROLLED
+            state, heads = jax.lax.scan(block, state, length=steps, unroll=unroll)
             return state, heads[steps - reported :]
 
         return jax.vmap(one_board, (0 if groups.ndim == 3 else None, 0, 0))(groups, marks, state)
@@ -179,6 +183,7 @@ class EquivariantDenoiser(Denoiser):
     by_kind: bool = setting(
         False, "Whether it weighs groups that allow one member apart from those that need one."
     )
+    recompute: bool = True
 
     # The heads read a state of unit size, and sure beliefs need larger logits than that.
     gain: ClassVar[float] = 3.0
@@ -239,7 +244,7 @@ class EquivariantDenoiser(Denoiser):
         module = Equivariant(
             self.cells, self.values, self.width, self.dtype, self.without, self.by_kind
         )
-        return FlaxDenoiser(self.cells, self.values, module)
+        return FlaxDenoiser(self.cells, self.values, module, recompute=self.recompute)
 
 
 def of(settings: ModelSettings, problem: Problem) -> Denoiser:
@@ -249,15 +254,15 @@ def of(settings: ModelSettings, problem: Problem) -> Denoiser:
     network = settings.part("name", cells=problem.cells, values=problem.values, dtype=dtype)
     if settings.implementation == "native" and not isinstance(network, Denoiser):
         raise InputError(f"model.implementation=native: {settings.name} has no fused kernel")
-    return around(network, problem)
+    return around(network, problem, settings.recompute)
 
 
-def around(network: "nn.Module | Denoiser", problem: Problem) -> Denoiser:
+def around(network: "nn.Module | Denoiser", problem: Problem, recompute: bool = True) -> Denoiser:
     """Returns a board network as a denoiser, once its methods are known to fit together."""
     if isinstance(network, Denoiser):
         return network
     shapes.require_network(network, problem)
-    return FlaxDenoiser(problem.cells, problem.values, network, problem)
+    return FlaxDenoiser(problem.cells, problem.values, network, problem, recompute)
 
 
 def forward(denoiser: Denoiser, problem: Problem, params: Params) -> tuple[PyTree, Beliefs]:

@@ -80,6 +80,7 @@ class Recurrence:
     window: int
     values: int
     initial_state: Callable[[int], Any]  # For that many boards.
+    halts: bool = True  # Whether a valid board ends its puzzle, or is only graded at the end.
 
     def fresh(self, puzzles: Board, groups: Groups | None = None) -> Slots:
         """Returns a slot for each puzzle, before any application of the network."""
@@ -138,7 +139,8 @@ class Recurrence:
         rows, capacity = progress.rows, len(queue.puzzles)
         groups = queue.groups_of(rows)
         step = self.step(denoise, progress.slots, queue.puzzles[rows], groups)
-        ends = step.solved | step.gives_up | (step.slots.spent + self.window > queue.budget)
+        is_spent = step.slots.spent + self.window > queue.budget
+        ends = (step.solved & self.halts) | step.gives_up | is_spent
         written = jnp.where(ends & (rows < queue.size), rows, capacity)
         return Progress(
             step.slots,

@@ -36,6 +36,7 @@ DECODER = Kind(
     {
         "backtracking": "rmdc.boards.backtracking:Backtracking",
         "one_pass": "rmdc.boards.decoders:OnePass",
+        "restarts": "rmdc.boards.decoders:Restarts",
         **RULE.built_in,
     },
     lambda part: _has_methods(part, "start", "decide") or RULE.accepts(part),
@@ -65,6 +66,10 @@ class ModelSettings(Settings):
         "auto",
         "native is the equivariant network's fused kernel, which auto takes where it can.",
         choices=("auto", "flax", "native"),
+    )
+    recompute: bool = option(
+        True,
+        "Whether a Flax network is applied again for its gradient, which saves memory.",
     )
 
 
@@ -105,10 +110,16 @@ class PassSettings(Settings):
     name: str = setting("fixed_k", "The decoder.", kind=DECODER)
     budget: int = setting(16384, "The network's evaluations a puzzle.", least=1, most=MAX_BUDGET)
     window: int = setting(4, "The evaluations between checks of the board.", least=1)
-    recurrences: int = setting(32, "The evaluations in one pass of a commit rule.", least=1)
+    recurrences: int = setting(
+        32, "The evaluations in one pass of a commit rule, or between restarts.", least=1
+    )
     passes: int = setting(8, "The passes of fixed_k, random_order and remasking.", least=1)
     confidence: float = setting(0.9, "threshold commits what is likelier.", least=0, most=1)
     nats: float = setting(0.5, "The entropy that entropy_budget commits in a pass.", least=0)
+    keep_state: bool = option(False, "Whether a pass goes on from the last one's state.")
+    check: bool = option(
+        True, "Whether the exact check ends a puzzle. Without it, only the last board counts."
+    )
 
     def __post_init__(self) -> None:
         require_budget(self.budget, self.window)

@@ -1,6 +1,7 @@
 """One pre-norm transformer layer, for the networks that read a sequence or a set."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -8,6 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 HIDDEN = -1e9  # A bias that hides a key. Finite, so that a query that sees nothing is no NaN.
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": nn.gelu,
+    "squared_relu": lambda x: jnp.square(nn.relu(x)) / 2,
+}
 
 
 def rotated(x: Float[Array, "*batch token feature"]) -> Float[Array, "*batch token feature"]:
@@ -23,6 +28,10 @@ class Attention(nn.Module):
     is_rotary: bool = False
     dtype: Any = None  # Of the matrix products.
     kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
+    pair_bias: float = 0.0  # The gain of a learned score for each head and pair of tokens.
+    # The rank of another such score. A free one gives every head the same pattern, which is the
+    # one that helps most by itself. One of low rank cannot hold that, so the heads divide it.
+    pair_rank: int = 0
 
     @nn.compact
     def __call__(
@@ -41,7 +50,15 @@ class Attention(nn.Module):
         if self.is_rotary:
             queries, keys = rotated(queries), rotated(keys)
         scores = (queries * queries.shape[-1] ** -0.5) @ keys.swapaxes(-1, -2)
-        mixed = nn.softmax(scores if bias is None else scores + bias) @ values
+        if self.pair_bias:
+            scores += self.pair_bias * self.param("pairs", nn.initializers.zeros, scores.shape[-3:])
+        if self.pair_rank:
+            shape = (*scores.shape[-3:-1], self.pair_rank)
+            factors = self.param("pair_factors", nn.initializers.normal(0.15), shape)
+            scores += (factors @ factors.mT) * (1 - jnp.eye(x.shape[-2]))
+        weights = nn.softmax(scores if bias is None else scores + bias)
+        self.sow("intermediates", "weights", weights)
+        mixed = weights.astype(values.dtype) @ values
         return dense(width, use_bias=False, name="output")(mixed.swapaxes(-2, -3).reshape(x.shape))
 
 
@@ -51,6 +68,10 @@ class Block(nn.Module):
     is_rotary: bool = False
     dtype: Any = None  # Of the matrix products.
     kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
+    pair_bias: float = 0.0
+    pair_rank: int = 0
+    activation: str = "gelu"
+    attention_gain: float = 1.0
 
     @nn.compact
     def __call__(
@@ -61,8 +82,14 @@ class Block(nn.Module):
         width = x.shape[-1]
         dense = functools.partial(nn.Dense, dtype=self.dtype, kernel_init=self.kernel_init)
         attention = Attention(
-            self.heads, self.is_rotary, self.dtype, self.kernel_init, name="attention"
+            self.heads,
+            self.is_rotary,
+            self.dtype,
+            self.kernel_init,
+            self.pair_bias,
+            self.pair_rank,
+            name="attention",
         )
-        x += attention(nn.LayerNorm(name="attention_norm")(x), bias)
+        x += self.attention_gain * attention(nn.LayerNorm(name="attention_norm")(x), bias)
         hidden = dense(self.expansion * width, name="mlp_in")(nn.LayerNorm(name="mlp_norm")(x))
-        return x + dense(width, name="mlp_out")(nn.gelu(hidden))
+        return x + dense(width, name="mlp_out")(ACTIVATIONS[self.activation](hidden))

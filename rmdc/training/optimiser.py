@@ -21,6 +21,7 @@ def muon(
     weight_decay: float,
     adam_for: tuple[str, ...],
     muon_for_kernels: bool,
+    muon_momentum: float = 0.95,
 ) -> "GradientTransformation":
     """Returns Muon for the parameters that `label` gives to it, and Adam for the others."""
     import jax
@@ -32,11 +33,12 @@ def muon(
             return None
         # Flax's attention splits the outputs of these by head. Other kernels split their inputs.
         inputs = 1 if name.endswith(("query/kernel", "key/kernel", "value/kernel")) else -1
-        axes = tuple(range(leaf.ndim))
+        axes = tuple(range(_is_stacked(name), leaf.ndim))
         return optax.contrib.MuonDimensionNumbers(axes[:inputs], axes[inputs:])
 
     return optax.contrib.muon(
         learning_rate,
+        beta=muon_momentum,
         weight_decay=weight_decay,
         muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(as_matrix, params),
     )
@@ -51,10 +53,20 @@ def label(
     ('muon', 'muon', 'adam')
     >>> label("tokens/embedding", 2, adam_for=("*/embedding",))
     'adam'
+
+    Under `stacked_layers`, the first axis counts layers, and each layer is updated by itself.
+
+    >>> label("stacked_layers/mlp/kernel", 3), label("stacked_layers/mlp/bias", 2)
+    ('muon', 'adam')
     """
+    axes -= _is_stacked(name)
     is_matrix = axes == 2 or (axes > 2 and muon_for_kernels and name.endswith("kernel"))
     is_excepted = any(fnmatch.fnmatchcase(name, pattern) for pattern in adam_for)
     return "muon" if is_matrix and not is_excepted else "adam"
+
+
+def _is_stacked(name: str) -> bool:
+    return name.startswith("stacked_layers/")
 
 
 def adamw(learning_rate: "Schedule", weight_decay: float) -> "GradientTransformation":
@@ -111,6 +123,7 @@ class OptimiserSettings(Settings):
     muon_for_kernels: bool = option(
         True, "Whether Muon treats a kernel of three or more axes as a matrix.", former=False
     )
+    muon_momentum: float = option(0.95, "The momentum of Muon's matrices.", least=0, most=0.999)
 
 
 class Average(NamedTuple):

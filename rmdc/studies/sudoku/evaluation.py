@@ -1,5 +1,6 @@
 """Scores a model on a set of puzzles. A board counts if it obeys the rules and the clues."""
 
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -30,19 +31,21 @@ class Evaluator:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._model = Model({}, {"model": config.model, "decoder": config.decoder})
+        self._other_decoders = {
+            name: Model({}, {"model": config.model, "decoder": config.decoder.replace(name=name)})
+            for name in config.eval.decoders
+        }
         self.pads = self._model.pads
 
     def quick(self, puzzles: Puzzles | Stated, params: Params) -> Evaluation:
         """Measures the model alone, on a small budget, for a curve of validation accuracy."""
         decoder = self._config.decoder
         budget = min(decoder.budget, max(self._config.eval.quick_budget, decoder.window))
+        decoded = _decoded(self._model.with_params(params), puzzles, budget=budget)
+        outcomes = _outcomes(decoded, puzzles)
         if isinstance(puzzles, Stated):
-            decoded = self._model.with_params(params).decode_each(puzzles.instances, budget)
-            outcomes = _outcomes(decoded, puzzles)
             metrics = _by_family(statistics.of_outcomes, outcomes, puzzles)
             return Evaluation(metrics, puzzles.sha256, outcomes)
-        decoded = self._model.with_params(params).decode(puzzles.boards, puzzles.problem, budget)
-        outcomes = _outcomes(decoded, puzzles)
         metrics = statistics.of_outcomes(outcomes)
         solved = outcomes["board_accuracy"]
         metrics |= scoring.cell_accuracy(decoded.boards, solved, puzzles.boards, puzzles.solutions)
@@ -81,6 +84,8 @@ class Evaluator:
             by_hand = _outcomes(hand_rule(boards), puzzles)
             metrics |= _named("hand_rule_", self._curves(by_hand))
             outcomes |= _named("hand_rule_", by_hand)
+        by_others = self._by_other_decoders(puzzles, params)
+        metrics, outcomes = metrics | statistics.of_outcomes(by_others), outcomes | by_others
         if untrained:
             control = model.with_params(untrained.result())
             metrics |= _named("untrained_", self._untrained(control, puzzles))
@@ -107,6 +112,8 @@ class Evaluator:
             own = _outcomes(result, puzzles)
             metrics |= _named(prefix, _by_family(figures, own, puzzles))
             outcomes |= _named(prefix, own)
+        by_others = self._by_other_decoders(puzzles, model.params)
+        metrics, outcomes = metrics | statistics.of_outcomes(by_others), outcomes | by_others
         if settings.untrained_size:
             template = buckets.bucket_of([found[0].problem]).template()
             control = model.with_params(
@@ -115,6 +122,15 @@ class Evaluator:
             metrics |= _named("untrained_", self._untrained(control, puzzles))
         failures = drawing.failures_of(found, decoded[""].boards, outcomes["board_accuracy"])
         return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
+
+    def _by_other_decoders(
+        self, puzzles: Puzzles | Stated, params: Params
+    ) -> dict[str, np.ndarray]:
+        outcomes: dict[str, np.ndarray] = {}
+        for name, model in self._other_decoders.items():
+            found = _outcomes(_decoded(model.with_params(params), puzzles), puzzles)
+            outcomes |= _named(re.sub(r"\W", "_", name) + "_", found)
+        return outcomes
 
     def _untrained(self, model: Model, puzzles: Puzzles | Stated) -> Estimates:
         """It spends its whole budget on every puzzle, so a larger board gets a smaller sample."""
@@ -125,11 +141,10 @@ class Evaluator:
         label, most = "decoding by the untrained network", settings.untrained_size
         if isinstance(puzzles, Stated):
             sample: Any = puzzles.sample(most)
-            decoded = model.decode_each(sample.instances, budget, label=label)
         else:
             size = most * 729 // (puzzles.problem.cells * puzzles.problem.values)
             sample = puzzles.sample(min(max(size, 4), most))
-            decoded = model.decode(sample.boards, sample.problem, budget, label=label)
+        decoded = _decoded(model, sample, budget=budget, label=label)
         metrics = self._curves(_outcomes(decoded, sample), budget)
         if not settings.untrained_budget:  # The mean is there to show that the budget was cut.
             del metrics["mean_evaluations"]
@@ -144,6 +159,12 @@ class Evaluator:
             for n in powers
             if n % decoder.window == 0
         }
+
+
+def _decoded(model: Model, puzzles: Puzzles | Stated, **options: Any) -> Decoded:
+    if isinstance(puzzles, Stated):
+        return model.decode_each(puzzles.instances, **options)
+    return model.decode(puzzles.boards, puzzles.problem, **options)
 
 
 def _outcomes(decoded: Decoded, puzzles: Puzzles | Stated) -> dict[str, np.ndarray]:

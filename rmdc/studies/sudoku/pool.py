@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, PRNGKeyArray
 
+from rmdc import chunks
 from rmdc.boards import singles
 from rmdc.boards.backtracking import Backtracking
 from rmdc.boards.denoisers import Denoiser, Params
@@ -58,6 +59,19 @@ class PoolLoss:
         """`batch` is the examples, and their `objectives.progress_at`."""
         (examples, progress), (refill_key, key) = batch, jax.random.split(key)
         pool = select(pool.is_finished, self._fresh(examples, progress[0], refill_key), pool)
+        if not self.settings.chunk:
+            return self._loss(params, (pool, key))
+        count = self.settings.pool // self.settings.chunk
+        split = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), pool)
+        keys = jax.random.split(key, count)
+        loss, (split, metrics) = chunks.mean_loss(self._loss, params, (split, keys))
+        pool = jax.tree.map(lambda leaf, like: leaf.reshape(like.shape), split, pool)
+        return loss, (pool, jax.tree.map(jnp.mean, metrics))
+
+    def _loss(
+        self, params: Params, boards: tuple[Pool, PRNGKeyArray]
+    ) -> tuple[Float[Array, ""], tuple[Pool, Metrics]]:
+        pool, key = boards
         keys = jax.random.split(key, self.settings.decisions)
         pool, terms = jax.lax.scan(lambda pool, key: self._window(params, pool, key), pool, keys)
         metrics = jax.tree.map(jnp.mean, terms)
@@ -93,8 +107,11 @@ class PoolLoss:
         cross_entropy = self.objective.losses(
             beliefs.logits, solutions[:, None], is_masked[:, None], ratios[:, None]
         )
+        supervised = (
+            cross_entropy[:, -1] if settings.supervision == "last" else cross_entropy.mean(1)
+        )
         metrics = {
-            "cross_entropy": _mean(cross_entropy.mean(1), is_live & ~is_doomed),
+            "cross_entropy": _mean(supervised, is_live & ~is_doomed),
             "solved": _mean(step.solved, is_live),
             "doomed": _mean(is_doomed, is_live),
         }

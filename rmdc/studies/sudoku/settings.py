@@ -2,7 +2,8 @@
 
 from rmdc.boards.settings import DECODER, DecoderSettings, ModelSettings
 from rmdc.diffusion.settings import CORRUPTIONS, OBJECTIVE
-from rmdc.settings import Settings, option, setting
+from rmdc.errors import InputError
+from rmdc.settings import Settings, option, resolve, setting
 from rmdc.training.optimiser import OptimiserSettings
 from rmdc.training.settings import RunSettings
 
@@ -80,6 +81,18 @@ class TrainSettings(Settings):
     corruption: str = option(
         "bernoulli", "Whether blanks are masked by chance, or an exact count.", choices=CORRUPTIONS
     )
+    supervision: str = option(
+        "even", "The evaluations of a window that have a cross-entropy.", choices=("even", "last")
+    )
+    chunk: int = option(
+        0,
+        "The boards whose gradient is taken at once, or 0 for the pool. Few stay in a CPU's cache.",
+        least=0,
+    )
+
+    def __post_init__(self) -> None:
+        if self.chunk and self.pool % self.chunk:
+            raise InputError(f"train.chunk={self.chunk} must divide train.pool={self.pool}")
 
 
 class EvalSettings(Settings):
@@ -104,6 +117,9 @@ class EvalSettings(Settings):
     )
     quick_size: int = option(128, "The most validation puzzles for eval_every.", least=1)
     quick_budget: int = option(256, "Their budget, if the decoder's is larger.", least=1)
+    decoders: tuple[str, ...] = option(
+        (), "Further decoders to score, with the fields and the budget of `decoder`."
+    )
 
 
 class Optimiser(OptimiserSettings):
@@ -121,3 +137,7 @@ class Config(RunSettings):
     train: TrainSettings
     decoder: DecoderSettings
     eval: EvalSettings
+
+    def __post_init__(self) -> None:
+        for name in self.eval.decoders:
+            resolve(name, DECODER)
