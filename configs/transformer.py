@@ -51,40 +51,41 @@ _SMALL = {
     "decoder.budget": 48,
 }
 _SHORT = {
-    "steps": 4200,
+    "steps": 2800,
     "checkpoint_every": 1000,
-    "data.train_size": 50_000,
+    "data.train_size": 20_000,
     "model.width": 64,
     "model.expansion": 2,
     "model.activation": "squared_relu",
     "model.pair_bias": 1.0,
     "model.pair_rank": 8,
-    "model.attention_gain": 3.0,
+    "model.attention_gain": 5.0,
     "model.input_gain": 0.5,
     "model.state_norm": True,
     "model.recompute": False,
     "optimiser.name": "muon",
-    "optimiser.learning_rate": 1.2e-2,
+    "optimiser.learning_rate": 1e-2,
     "optimiser.warmup_steps": 50,
     "optimiser.schedule": "linear",
     "optimiser.muon_momentum": 0.9,
     "optimiser.weight_decay": 0.05,
     "optimiser.adam_for": ("tokens/embedding", "positions", "excluded", "readout/kernel"),
-    "train.pool": 32,
+    "train.pool": 96,
     "train.chunk": 4,
-    "train.window": 8,
-    "train.max_age": 48,
+    "train.window": 4,
     "train.passes": 4,
     "train.unaided_share": 0.25,
     "decoder.budget": 128,
 }
-
-VARIANTS = {
-    "small": _SMALL,
-    "paper": {},
-    "short": _SHORT,
-    "long": _SHORT | {"steps": 23_000, "train.pool": 48},
+_LONG = _SHORT | {
+    "steps": 14_500,
+    "data.train_size": 50_000,
+    "optimiser.learning_rate": 7e-3,
+    "train.window": 6,
+    "train.max_age": 48,
 }
+
+VARIANTS = {"small": _SMALL, "paper": {}, "short": _SHORT, "long": _LONG}
 
 
 def get_config(variant: str = "small") -> ConfigDict:

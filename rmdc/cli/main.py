@@ -45,6 +45,7 @@ COMMANDS = {
     "compare": ("cli.compare", "Set runs side by side, with paired tests."),
     "report": ("cli.report", "Write one HTML page for a run or a sweep."),
     "audit": ("cli.audit", "Check a run and replay its evaluation, or check this installation."),
+    "attention": ("studies.sudoku.command", "Show which cells a transformer's heads look at."),
     "families": ("studies.graph_generation.command", "Tabulate runs on graph families."),
     "graph": ("studies.programs.command", "Extract, route, draw and run program graphs."),
     "ruler": (

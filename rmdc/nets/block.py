@@ -8,7 +8,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from rmdc.settings import setting
+
 HIDDEN = -1e9  # A bias that hides a key. Finite, so that a query that sees nothing is no NaN.
+SWITCHES = ("activation", "pair_bias", "pair_rank", "attention_gain")
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": nn.gelu,
     "squared_relu": lambda x: jnp.square(nn.relu(x)) / 2,
@@ -93,3 +96,19 @@ class Block(nn.Module):
         x += self.attention_gain * attention(nn.LayerNorm(name="attention_norm")(x), bias)
         hidden = dense(self.expansion * width, name="mlp_in")(nn.LayerNorm(name="mlp_norm")(x))
         return x + dense(width, name="mlp_out")(ACTIVATIONS[self.activation](hidden))
+
+
+class WithSwitches(nn.Module, kw_only=True):
+    """A base for a transformer whose config can change its layers. By default they are plain."""
+
+    activation: str = setting("gelu", "The MLP's activation.", choices=tuple(ACTIVATIONS))
+    pair_bias: float = setting(
+        0.0, "The gain of an attention score that each head learns for each two positions.", least=0
+    )
+    pair_rank: int = setting(0, "The rank of a second such score, or 0 for none.", least=0)
+    attention_gain: float = setting(1.0, "What attention's output is multiplied by.", least=0)
+
+    @property
+    def switches(self) -> dict[str, Any]:
+        """The arguments of `Block` that these fields give."""
+        return {name: getattr(self, name) for name in SWITCHES}

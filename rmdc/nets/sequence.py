@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Integer
 
-from rmdc.nets.block import Block
+from rmdc.nets.block import Block, WithSwitches
 from rmdc.settings import setting
 
 BUDGET_BINS = 10  # Budgets of 1, 2, 4, ... passes.
@@ -43,13 +43,14 @@ class Budget(nn.Module):
         return budget_vectors(table, passes)[:, None]
 
 
-class SequenceTransformer(nn.Module):
+class SequenceTransformer(WithSwitches):
     """Reads tokens from 0 (the mask) to `values`, and gives logits for 1 to `values`.
 
     Attributes:
       positions: `learned` is a vector for each position. `relative` is an attention bias for each
         head and offset, the same beyond `reach`, so that it serves any length. `rotary` turns
         queries and keys by their position, and has no parameters.
+      labels: The classes of row. With several, each row's own is added to all its positions.
     """
 
     values: int
@@ -59,13 +60,18 @@ class SequenceTransformer(nn.Module):
     expansion: int = 4
     positions: str = "learned"
     reach: int = setting(8, "The farthest offset that relative positions tell apart.", least=1)
+    recurrences: int = setting(
+        1, "How often the layers are applied, with the input added and a loss each time.", least=1
+    )
+    labels: int = 1
 
     @nn.compact
     def __call__(
         self,
         tokens: Integer[Array, "batch position"],
         passes: Integer[Array, " #batch"] | None = None,
-    ) -> Float[Array, "batch position value"]:
+        labels: Integer[Array, " batch"] | None = None,
+    ) -> Float[Array, "*recurrence batch position value"]:
         """Weights that were made with a budget of `passes` always need one."""
         length, is_rotary = tokens.shape[-1], self.positions == "rotary"
         x = Lookup(self.values + 1, self.width, name="tokens")(tokens)
@@ -73,11 +79,25 @@ class SequenceTransformer(nn.Module):
             x += self.param("positions", nn.initializers.normal(0.5), (length, self.width))
         if passes is not None:
             x += Budget(self.width, name="budget")(passes)
-        for layer in range(self.layers):
-            bias = self._bias(layer, length) if self.positions == "relative" else None
-            x = Block(self.heads, self.expansion, is_rotary, name=f"layer_{layer}")(x, bias)
-        x = nn.LayerNorm(name="readout_norm")(x)
-        return nn.Dense(self.values, use_bias=False, name="readout")(x)
+        if self.labels > 1:
+            x += Lookup(self.labels, self.width, name="classes")(labels)[:, None]
+        layers = [
+            (
+                self._bias(layer, length) if self.positions == "relative" else None,
+                Block(
+                    self.heads, self.expansion, is_rotary, name=f"layer_{layer}", **self.switches
+                ),
+            )
+            for layer in range(self.layers)
+        ]
+        norm, given, logits = nn.LayerNorm(name="readout_norm"), x, []
+        readout = nn.Dense(self.values, use_bias=False, name="readout")
+        for _ in range(self.recurrences):
+            for bias, block in layers:
+                x = block(x, bias)
+            logits.append(readout(x := norm(x)))
+            x += given
+        return jnp.stack(logits) if self.recurrences > 1 else logits[0]
 
     def _bias(self, layer: int, length: int) -> Float[Array, "head position position"]:
         """Each head starts out looking at its own neighbour: -1, 1, -2, 2, ..."""

@@ -26,7 +26,7 @@ def token_networks(*supplied: str, **built_in: str) -> Kind:
         _is_token_network,
         "a Flax module with a field `values`, that takes tokens [batch, position] and returns "
         "logits [batch, position, values]",
-        supplied=("values", *supplied),
+        supplied=("values", "labels", *supplied),
     )
 
 

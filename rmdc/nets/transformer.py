@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, Int32, Integer, PRNGKeyArray, PyTree
 
-from rmdc.nets.block import ACTIVATIONS, HIDDEN, Block
+from rmdc.nets.block import HIDDEN, Block, WithSwitches
 from rmdc.nets.settings import require_heads
 from rmdc.settings import setting
 
@@ -23,7 +23,7 @@ State = Tokens | tuple[Tokens, Int32[Array, ""]]
 _SMALL = nn.initializers.normal(0.02)
 
 
-class Transformer(nn.Module):
+class Transformer(WithSwitches):
     """A board network that is told neither the groups nor that values are interchangeable.
 
     If it is autoregressive, it reads a puzzle followed by its answer, and predicts each cell of the
@@ -37,12 +37,6 @@ class Transformer(nn.Module):
     dtype: Any = jnp.float32
     is_autoregressive: bool = False
     expansion: int = setting(4, "The MLP's hidden size, as a multiple of the width.", least=1)
-    activation: str = setting("gelu", "The MLP's activation.", choices=tuple(ACTIVATIONS))
-    pair_bias: float = setting(
-        0.0, "The gain of an attention score that each head learns for each pair of cells.", least=0
-    )
-    pair_rank: int = setting(0, "The rank of a second such score, or 0 for none.", least=0)
-    attention_gain: float = setting(1.0, "What attention's output is multiplied by.", least=0)
     input_gain: float = setting(1.0, "What the embedded board is multiplied by.", least=0)
     state_norm: bool = setting(False, "Whether the state is normalised after each application.")
     injection: bool = setting(True, "Whether the input is given again at every application.")
@@ -80,11 +74,8 @@ class Transformer(nn.Module):
             self.expansion,
             dtype=self.dtype,
             kernel_init=_SMALL,
-            pair_bias=self.pair_bias,
-            pair_rank=self.pair_rank,
-            activation=self.activation,
-            attention_gain=self.attention_gain,
             parent=None,
+            **self.switches,
         )
 
     def initial_state(self) -> State:

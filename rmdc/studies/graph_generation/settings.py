@@ -22,7 +22,7 @@ class _Model(TokenNetworkSettings):
     name: str = setting(
         "pairs",
         "The network. It may have the fields `nodes` and `labels`, and take each row's `labels`.",
-        kind=token_networks("nodes", "labels", pairs=_PAIRS),
+        kind=token_networks("nodes", pairs=_PAIRS),
     )
     width: int = setting(32, "The size of each position's state.", least=2)
     layers: int = 4

@@ -78,6 +78,12 @@ def of_batch(batch: reading.Batch, path: str) -> Puzzles:
     return Puzzles(batch.boards, solved.solution, batch.problem, path)
 
 
+@functools.lru_cache(maxsize=1)
+def _generated_set(family: families.Family, seed: int, size: int, **recipe: Any) -> Examples:
+    """Registering a sweep's gates hashes this for every run, and most runs share it."""
+    return generate.generate(family, seed, "train", size, **recipe)
+
+
 class Data:
     """The training batches and the held-out sets of one run.
 
@@ -166,8 +172,8 @@ class Data:
         if settings.train_from:
             examples = self._own_train.examples
         elif settings.train_size:
-            examples = generate.generate(
-                self.family, settings.seed, "train", settings.train_size, **self._recipe
+            examples = _generated_set(
+                self.family, settings.seed, settings.train_size, **self._recipe
             )
         for split in self._checked_splits():
             held_out = self.held_out(split)  # A bad source fails before the training.

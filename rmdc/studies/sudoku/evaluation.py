@@ -26,13 +26,17 @@ from rmdc.studies.sudoku.stated import Stated
 
 
 class Evaluator:
-    """Scores any weights of one config, and compiles its decoder once for all of them."""
+    """Scores any weights of one config, and compiles its decoder once for all of them.
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._model = Model({}, {"model": config.model, "decoder": config.decoder})
+    A rehearsal gives the same metrics on the same puzzles, but decodes for a single window.
+    """
+
+    def __init__(self, config: Config, is_rehearsal: bool = False) -> None:
+        self._config, decoder = config, config.decoder
+        self._decoder = decoder.replace(budget=decoder.window) if is_rehearsal else decoder
+        self._model = Model({}, {"model": config.model, "decoder": self._decoder})
         self._other_decoders = {
-            name: Model({}, {"model": config.model, "decoder": config.decoder.replace(name=name)})
+            name: Model({}, {"model": config.model, "decoder": self._decoder.replace(name=name)})
             for name in config.eval.decoders
         }
         self.pads = self._model.pads
@@ -57,7 +61,7 @@ class Evaluator:
         if isinstance(puzzles, Stated):
             return self._whole_of_stated(puzzles, model)
         boards, problem = puzzles.boards, puzzles.problem
-        hand_rule, untrained = controls.hand_rule(problem, self._config.decoder), None
+        hand_rule, untrained = controls.hand_rule(problem, self._decoder), None
         # On a small set, compiling the controls would take longer than all else, so it overlaps.
         with ThreadPoolExecutor() as pool:
             if settings.hand_rule:
@@ -80,12 +84,11 @@ class Evaluator:
 
         greedy = np.asarray(controls.greedy_solves(boards, problem))
         metrics["greedy_board_accuracy"] = statistics.share(greedy)
-        if settings.hand_rule:
-            by_hand = _outcomes(hand_rule(boards), puzzles)
-            metrics |= _named("hand_rule_", self._curves(by_hand))
-            outcomes |= _named("hand_rule_", by_hand)
-        by_others = self._by_other_decoders(puzzles, params)
-        metrics, outcomes = metrics | statistics.of_outcomes(by_others), outcomes | by_others
+        others = {"hand_rule_": hand_rule(boards)} if settings.hand_rule else {}
+        for prefix, result in (others | self._by_other_decoders(puzzles, params)).items():
+            own = _outcomes(result, puzzles)
+            metrics |= _named(prefix, self._curves(own))
+            outcomes |= _named(prefix, own)
         if untrained:
             control = model.with_params(untrained.result())
             metrics |= _named("untrained_", self._untrained(control, puzzles))
@@ -98,9 +101,10 @@ class Evaluator:
         settings, found = self._config.eval, puzzles.instances
         decoded = {"": model.decode_each(found)}
         if settings.hand_rule:
-            decoded["hand_rule_"] = controls.hand_rule_on_each(found, self._config.decoder)
+            decoded["hand_rule_"] = controls.hand_rule_on_each(found, self._decoder)
         if settings.hand_rule and any(_has_sets(each.problem) for each in found):
-            decoded["set_rule_"] = controls.hand_rule_on_each(found, self._config.decoder, True)
+            decoded["set_rule_"] = controls.hand_rule_on_each(found, self._decoder, True)
+        decoded |= self._by_other_decoders(puzzles, model.params)
 
         def figures(own: dict[str, np.ndarray]) -> Estimates:
             median = statistics.median(own["mean_evaluations"])
@@ -112,8 +116,6 @@ class Evaluator:
             own = _outcomes(result, puzzles)
             metrics |= _named(prefix, _by_family(figures, own, puzzles))
             outcomes |= _named(prefix, own)
-        by_others = self._by_other_decoders(puzzles, model.params)
-        metrics, outcomes = metrics | statistics.of_outcomes(by_others), outcomes | by_others
         if settings.untrained_size:
             template = buckets.bucket_of([found[0].problem]).template()
             control = model.with_params(
@@ -123,14 +125,11 @@ class Evaluator:
         failures = drawing.failures_of(found, decoded[""].boards, outcomes["board_accuracy"])
         return Evaluation(metrics, puzzles.sha256, outcomes, failures, origin=puzzles.origin)
 
-    def _by_other_decoders(
-        self, puzzles: Puzzles | Stated, params: Params
-    ) -> dict[str, np.ndarray]:
-        outcomes: dict[str, np.ndarray] = {}
-        for name, model in self._other_decoders.items():
-            found = _outcomes(_decoded(model.with_params(params), puzzles), puzzles)
-            outcomes |= _named(re.sub(r"\W", "_", name) + "_", found)
-        return outcomes
+    def _by_other_decoders(self, puzzles: Puzzles | Stated, params: Params) -> dict[str, Decoded]:
+        return {
+            re.sub(r"\W", "_", name) + "_": _decoded(model.with_params(params), puzzles)
+            for name, model in self._other_decoders.items()
+        }
 
     def _untrained(self, model: Model, puzzles: Puzzles | Stated) -> Estimates:
         """It spends its whole budget on every puzzle, so a larger board gets a smaller sample."""

@@ -19,6 +19,7 @@ from rmdc.boards.marks import Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
+from rmdc.kernels import devices
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 from rmdc.studies.sudoku.settings import TrainSettings
@@ -59,7 +60,7 @@ class PoolLoss:
         """`batch` is the examples, and their `objectives.progress_at`."""
         (examples, progress), (refill_key, key) = batch, jax.random.split(key)
         pool = select(pool.is_finished, self._fresh(examples, progress[0], refill_key), pool)
-        if not self.settings.chunk:
+        if not self.settings.chunk or devices.platform() != "cpu" or jax.device_count() > 1:
             return self._loss(params, (pool, key))
         count = self.settings.pool // self.settings.chunk
         split = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), pool)

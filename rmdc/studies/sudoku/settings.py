@@ -86,7 +86,7 @@ class TrainSettings(Settings):
     )
     chunk: int = option(
         0,
-        "The boards whose gradient is taken at once, or 0 for the pool. Few stay in a CPU's cache.",
+        "On one CPU, the boards whose gradient is taken at once, to stay in its cache; 0 is all.",
         least=0,
     )
 

@@ -50,8 +50,11 @@ def build(config: Config) -> Task:
         """A user's puzzles are read only when training starts, and may have several solutions."""
         return dataclasses.replace(pool_loss(), has_one_solution=source.has_one_solution)(*args)
 
-    def on_split(split: str, params: Params) -> Evaluation:
-        return evaluator.whole(source.held_out(split), params)
+    def on_splits(evaluator: Evaluator) -> dict[str, Any]:
+        def on_split(split: str, params: Params) -> Evaluation:
+            return evaluator.whole(source.held_out(split), params)
+
+        return {split: functools.partial(on_split, split) for split in config.eval.splits}
 
     def on_file(path: str, **rules: Any) -> Any:
         chosen = reading.chosen_problem(*map(rules.get, ("problem", "regions", "colours")))
@@ -76,13 +79,14 @@ def build(config: Config) -> Task:
         init,
         lambda step: (source.batch(step), progress_at(step, config.steps, config.train.pool)),
         loss_on_source,
-        evaluators={split: functools.partial(on_split, split) for split in config.eval.splits},
+        evaluators=on_splits(evaluator),
         train_sha256=source.train_sha256,
         file_evaluator=on_file,
         seen=source.seen,
         validation=lambda params: evaluator.quick(quick(), params),
         forward=forward,
         evaluations="mean_evaluations",
+        rehearsals=on_splits(Evaluator(config, is_rehearsal=True)),
     )
 
 

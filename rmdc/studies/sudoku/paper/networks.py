@@ -14,7 +14,7 @@ from rmdc.boards.denoisers import Denoiser, Params
 from rmdc.boards.marks import OPEN, Board, marks_of
 from rmdc.boards.settings import ModelSettings
 from rmdc.kernels.problem import Problem
-from rmdc.nets.block import Block
+from rmdc.nets.block import SWITCHES, Block
 from rmdc.nets.sequence import budget_vectors
 from rmdc.nets.transformer import Transformer
 
@@ -42,6 +42,11 @@ class Network:
     injection: bool  # Whether the input is given again at every application.
     step_embedding: bool
     budget_embedding: bool
+    expansion: int = 4
+    activation: str = "gelu"
+    pair_bias: float = 0.0
+    pair_rank: int = 0
+    attention_gain: float = 1.0
 
     def init(self, key: PRNGKeyArray) -> Params:
         cells, values, width = self.problem.cells, self.problem.values, self.width
@@ -54,7 +59,8 @@ class Network:
             tables["readout"] = (width, values)
 
             def layer(key: PRNGKeyArray) -> Params:
-                return Block(self.heads).init(key, jnp.zeros((1, width)))["params"]
+                block = Block(self.heads, self.expansion, **self._switches)
+                return block.init(key, jnp.zeros((tokens, width)))["params"]
 
         tables |= {"steps": (self.depth, width)} if self.step_embedding else {}
         tables |= {"budgets": (BUDGET_BINS, width)} if self.budget_embedding else {}
@@ -93,6 +99,10 @@ class Network:
 
         return jax.lax.scan(apply, walk.start, (jnp.arange(depth), stacked))[1]
 
+    @property
+    def _switches(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SWITCHES}
+
     @functools.cached_property
     def _equivariant(self) -> Denoiser:
         return denoisers.of(ModelSettings(name="equivariant", width=self.width), self.problem)
@@ -104,6 +114,8 @@ class Network:
             self.width,
             self.heads,
             is_autoregressive=self.name == "autoregressive",
+            expansion=self.expansion,
+            **self._switches,
         )
         # Every layer is the one transformer, with these parameters in common.
         shared = {

@@ -12,11 +12,13 @@ from rmdc import chunks
 from rmdc.boards import Boards
 from rmdc.diffusion import rules
 from rmdc.diffusion.masked import SPARE_PASSES, MaskedDiffusion, Samples
+from rmdc.kernels import devices
 from rmdc.studies.sudoku.paper.networks import Network
 from rmdc.training.task import Params
 
 ADAPTIVE_BUDGET = 8  # What the network is told of a rule that has no fixed number of passes.
-_CHUNK = 25  # Boards in one call. Finished ones leave between passes, so it is small.
+# Boards in one call. Finished ones leave between passes, so a CPU takes few.
+_CPU_CHUNK, _DEVICE_CHUNK = 25, 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +50,7 @@ class PassDecoder:
     def __init__(self, model: MaskedDiffusion, network: Network, recurrences: int) -> None:
         self._is_autoregressive = network.name == "autoregressive"
         self._recurrences = recurrences
+        self._chunk = _CPU_CHUNK if devices.platform() == "cpu" else _DEVICE_CHUNK
 
         def at_depths(params: Params, rows: PyTree, budget: Array, depths: tuple) -> Array:
             boards, answers = rows
@@ -72,7 +75,7 @@ class PassDecoder:
             boards[rows], confidence[rows] = chunks.mapped(
                 lambda chunk, _: _commit(traced, *chunk),
                 (rows, puzzles[rows], boards[rows], confidence[rows], logits[:, 0], passes[rows]),
-                _CHUNK,
+                self._chunk,
             )
         return Samples(boards, passes)
 
@@ -98,7 +101,7 @@ class PassDecoder:
         self, params: Params, rows: tuple[Boards, Boards | None], budget: int, depths: tuple
     ) -> Float[np.ndarray, "board depth cell value"]:
         return chunks.mapped(
-            lambda chunk, _: self._at_depths(params, chunk, budget, depths), rows, _CHUNK
+            lambda chunk, _: self._at_depths(params, chunk, budget, depths), rows, self._chunk
         )
 
 

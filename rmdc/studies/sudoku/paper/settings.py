@@ -9,6 +9,8 @@ from rmdc.studies.sudoku.settings import DataSettings
 from rmdc.training.optimiser import OptimiserSettings
 from rmdc.training.settings import RunSettings
 
+_AS_MAIN = "A transformer's switch, as in the config `transformer`."
+
 
 class _Data(DataSettings):
     family: str = "sudoku6"
@@ -28,6 +30,11 @@ class _Model(Settings):
     injection: bool = setting(True, "Whether the input is given again at every application.")
     step_embedding: bool = setting(True, "Whether each application is told its number.")
     budget_embedding: bool = setting(False, "Whether the network reads the decoder's passes.")
+    expansion: int = option(4, _AS_MAIN, least=1)
+    activation: str = option("gelu", _AS_MAIN, choices=("gelu", "squared_relu"))
+    pair_bias: float = option(0.0, _AS_MAIN, least=0)
+    pair_rank: int = option(0, _AS_MAIN, least=0)
+    attention_gain: float = option(1.0, _AS_MAIN, least=0)
 
     def __post_init__(self) -> None:
         if self.name != "equivariant":
