@@ -84,8 +84,27 @@ _LONG = _SHORT | {
     "train.window": 6,
     "train.max_age": 48,
 }
+_SEARCH = _SHORT | {
+    "steps": 6000,
+    "data.train_size": 8000,
+    "data.min_guesses": 6,
+    "model.searches": True,
+    "optimiser.learning_rate": 8e-3,
+    "train.unaided_share": 0.5,
+    "train.decoder": "backtracking",
+    "train.default_search": True,
+    "train.max_age": 128,
+    "train.patience": 32,
+    "train.singles_weight": 3.0,
+    "train.conflict_weight": 1.0,
+    "train.merit_weight": 0.2,
+    "train.merit_boards": 1,
+    "decoder.name": "backtracking",
+    "decoder.window": 4,
+    "decoder.budget": 16384,
+}
 
-VARIANTS = {"small": _SMALL, "paper": {}, "short": _SHORT, "long": _LONG}
+VARIANTS = {"small": _SMALL, "paper": {}, "short": _SHORT, "long": _LONG, "search": _SEARCH}
 
 
 def get_config(variant: str = "small") -> ConfigDict:

@@ -69,3 +69,25 @@ def test_every_pass_keeps_the_clues_and_gains_a_cell(name):
             assert ((board == clues) | (clues == 0)).all()
         assert board.all()
         assert passes == 4 or name in ("threshold", "entropy_budget")
+
+
+def test_passes_can_keep_the_state():
+    marks, logits = marks_of(np.zeros(4, np.uint8), 2), jnp.zeros((4, 2))
+    decoder = decoders.InPasses(rules.FixedK(2), recurrences=2, keeps_state=True)
+    decision = decoder.decide(marks, decoder.start(marks), Beliefs(logits, logits, logits), 2)
+    assert not decision.resets and (board_of(decision.marks) > 0).sum() == 2
+
+
+def test_restarts_draw_new_guesses_in_doubtful_cells_from_the_first_attempts_beliefs():
+    clues = marks_of(np.uint8([1, 0, 0, 0, 0, 0]), 3)
+    doubtful, sure = [0.0, 0.0, -30.0], [30.0, 0.0, 0.0]
+    first, later = jnp.array([sure, sure, sure, *[doubtful] * 3]), jnp.eye(3)[np.full(6, 2)] * 30
+    decoder, marks, boards = decoders.Restarts(recurrences=2, guesses=2), clues, set()
+    decide, memory = jax.jit(decoder.decide), decoder.start(clues)
+    for spent in range(1, 41):
+        logits, before = obeying(marks, first if spent <= 2 else later), marks
+        marks, memory, resets, _ = decide(marks, memory, Beliefs(logits, logits, logits), spent)
+        assert resets == (spent % 2 == 0) and (resets or (marks == before).all())
+        boards |= {tuple(board_of(marks).tolist())} if resets else set()
+    assert len(boards) > 6  # Of 12 that there are.
+    assert all(b[:3] == (1, 0, 0) and b[3:].count(0) == 1 and 3 not in b for b in boards)

@@ -16,8 +16,10 @@ pytestmark = pytest.mark.slow
 NO_GROUPS = np.zeros((1, 1), np.int32)
 
 
-def decode(decoder, denoise, check, puzzles, values, budget, slots, window=1, count=None):
-    recurrence = Recurrence(decoder, check, window, values, jnp.zeros)
+def decode(
+    decoder, denoise, check, puzzles, values, budget, slots, window=1, count=None, halts=True
+):
+    recurrence = Recurrence(decoder, check, window, values, jnp.zeros, halts)
     count = len(puzzles) if count is None else count
     queue = Queue(jnp.asarray(puzzles, jnp.uint8), NO_GROUPS, jnp.int32(count), jnp.int32(budget))
     advance = jax.jit(lambda progress: recurrence.advance(denoise, queue, progress, 50))
@@ -52,6 +54,15 @@ def test_each_board_halts_when_valid_and_the_budget_is_never_passed(slots):
     np.testing.assert_array_equal(done.spent[:23], np.minimum(needs + needs % 2, 12)[:23])
     np.testing.assert_array_equal(done.boards[:23, 0], needs[:23])
     assert not done.spent[23:].any()
+
+
+def test_without_the_check_a_board_that_was_valid_on_the_way_does_not_count():
+    def check(boards, clues, groups):
+        return boards[:, 1] == clues[:, 0]
+
+    puzzles = np.array([[3, 0], [6, 0]])
+    done = decode(OnePass(), counting, check, puzzles, 20, budget=6, slots=2, halts=False)
+    assert (done.solved.tolist(), done.spent.tolist()) == ([False, True], [6, 6])
 
 
 SECRET = jnp.array([3, 1, 2, 3, 2, 1], jnp.uint8)

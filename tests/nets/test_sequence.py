@@ -42,6 +42,19 @@ def test_every_kind_of_position_tells_the_order(positions):
     assert abs(logits[0, 2] - logits[1, 2]).max() > 1e-3
 
 
+@pytest.mark.slow
+def test_recurrences_share_their_parameters_and_labels_tell_rows_apart():
+    once, thrice = (
+        sequence.SequenceTransformer(3, 8, 1, 2, recurrences=n, labels=2) for n in (1, 3)
+    )
+    tokens, labels = np.array([[1, 2, 0, 3]] * 2), np.arange(2)
+    params = jax.jit(once.init)(jax.random.key(0), tokens, labels=labels)
+    first, each = (jax.jit(net.apply)(params, tokens, labels=labels) for net in (once, thrice))
+    np.testing.assert_allclose(each[0], first, atol=1e-5)
+    assert each.shape == (3, 2, 4, 3)
+    assert abs(each[2] - each[1]).max() > 1e-3 < abs(first[0] - first[1]).max()
+
+
 @pytest.mark.parametrize(
     ("section", "cause"),
     [

@@ -151,6 +151,16 @@ def test_muon_orthogonalises_a_kernel_of_three_axes_unless_told_not_to():
     assert np.ptp(abs(by_adam)) < 1e-5 < np.ptp(abs(change(flat)))
 
 
+def test_muon_updates_stacked_layers_as_it_would_each_alone():
+    kernels, biases = (jax.random.normal(jax.random.key(0), s) for s in ((2, 4, 6), (2, 6)))
+    update = optimiser.build(OptimiserSettings(warmup_steps=0, clip_norm=0), 10)
+    apart = {str(n): {"kernel": kernels[n], "bias": biases[n]} for n in range(2)}
+    stacked = {"stacked_layers": {"kernel": kernels, "bias": biases}}
+    apart, stacked = (update.update(g, update.init(g), g)[0] for g in (apart, stacked))
+    for name, found in stacked["stacked_layers"].items():
+        np.testing.assert_allclose(found, [apart[n][name] for n in "01"], atol=1e-6)
+
+
 def test_flops_are_counted_through_loops_and_reported(plain):
     def power(x):
         return jax.lax.scan(lambda y, _: (jax.jit(jnp.matmul)(y, x), None), x[:2], length=5)

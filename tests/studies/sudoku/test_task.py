@@ -20,7 +20,14 @@ def config_of(spec, **fields):
 
 @pytest.mark.parametrize(
     "spec",
-    ["sudoku", "sudoku:gpu", "transformer:paper", *(f"problems:{name}" for name in PROBLEMS)],
+    [
+        "sudoku",
+        "sudoku:gpu",
+        "transformer:paper",
+        "transformer:search",
+        "transformer_table:claims,untied",
+        *(f"problems:{name}" for name in PROBLEMS),
+    ],
 )
 def test_shipped_configs_fit_together_at_full_size(spec):
     config = config_of(spec, data__train_size=0, data__min_guesses=0)
@@ -48,6 +55,29 @@ def test_training_from_nothing_beats_greedy_and_the_untrained_network(tmp_path):
     metrics = run.run(config, tmp_path)["metrics"]["test"]
     assert metrics["board_accuracy"]["low"] > metrics["greedy_board_accuracy"]["high"]
     assert metrics["board_accuracy"]["low"] > metrics["untrained_board_accuracy"]["high"]
+
+
+TINY = dict(data__family="sudoku4", data__train_size=64, train__pool=4, model__width=8)
+
+
+def test_chunks_leave_the_gradient_and_the_pool_as_they_are():
+    def step(chunk):
+        config = config_of("transformer:short", **TINY, train__chunk=chunk, train__window=2)
+        task, key = tasks.build(config), jax.random.key(0)
+        return jax.jit(jax.grad(task.loss, has_aux=True))(*task.init(key), task.batch(1), key)
+
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), step(0), step(2))
+
+
+def test_a_rehearsal_has_the_metrics_and_the_puzzles_of_the_evaluation():
+    fields = dict(eval__size=6, eval__untrained_size=0, eval__hand_rule=False, decoder__budget=8)
+    config = config_of("transformer", **TINY, **fields, eval__decoders="one_pass")
+    task = tasks.build(config)
+    params, _ = task.init(jax.random.key(0))
+    real, rehearsed = task.evaluators["test"](params), task.rehearsals["test"](params)
+    assert (list(real.metrics), real.data_sha256) == ([*rehearsed.metrics], rehearsed.data_sha256)
+    spent = [each.outcomes["one_pass_mean_evaluations"].max() for each in (real, rehearsed)]
+    assert spent == [8, 1]
 
 
 def test_the_transformer_overfits_a_batch():
@@ -78,6 +108,8 @@ def test_the_transformer_overfits_a_batch():
         ("sudoku", {"decoder__name": "fixed_k", "decoder__recurrences": 6}, "multiple"),
         ("sudoku", {"model__width": 24, "model__implementation": "native"}, "width"),
         ("sudoku", {"model__name": "mlp"}, "'mlp'"),
+        ("sudoku", {"train__chunk": 5}, "must divide train.pool"),
+        ("sudoku", {"eval__decoders": "beam"}, "'beam'"),
     ],
 )
 def test_a_bad_setting_is_refused_before_training(spec, fields, message):
