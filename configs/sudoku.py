@@ -5,7 +5,7 @@
 demo: trains from nothing in a few minutes on a CPU.
 smoke: a tiny run that ends in seconds, to try out a change. It learns next to nothing.
 shipped: makes the shipped weights. docs/studies/sudoku.md has the commands that make its train.csv.
-gpu: the shipped model with a large pool, on generated puzzles. Shape-checked, but NOT RUN.
+gpu: the shipped model with a large pool, on generated puzzles. NOT RUN beyond 60 steps.
 """
 
 from ml_collections import ConfigDict

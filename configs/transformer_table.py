@@ -41,6 +41,8 @@ _NO_POOL = {
     "decoder.passes": 32,
     "decoder.recurrences": 8,
 }
+# The recipe's gains would drown a board that is read only once, and such a network never learns.
+_READS_ONCE = {"model.injection": False, "model.input_gain": 8.0, "model.attention_gain": 1.0}
 _OTHER_DECODERS = ("one_pass", "entropy_budget", "threshold", "remasking", "random_order")
 _ARMS: dict[str, dict[str, dict]] = {
     "claims": {
@@ -48,14 +50,14 @@ _ARMS: dict[str, dict[str, dict]] = {
         "untied": {"model.layers": 32},
         "no_deep_supervision": {"train.supervision": "last"},
         "mdlm": {"train.objective": "mdlm"},
-        "no_injection": {"model.injection": False},
+        "no_injection": _READS_ONCE,
         "direct": {"train.objective": "direct"},
         "feed_forward": {
             **_NO_POOL,
             "train.pool": 24,
             "model.width": 96,
             "model.layers": 8,
-            "model.injection": False,
+            **_READS_ONCE,
             "train.supervision": "last",
         },
         "autoregressive": {},  # It is another task: see `_autoregressive`.

@@ -5,6 +5,7 @@ so that they follow `jax.default_device` and a program can be traced for a devic
 """
 
 import contextlib
+import importlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -43,6 +44,16 @@ def default() -> Any:
 def platform() -> str:
     """Returns "cpu", "gpu" or "tpu"."""
     return (target() or default()).platform
+
+
+def import_kernels() -> None:
+    """Imports Pallas on an accelerator. Call it before tracing anything that is slow to compile.
+
+    In newer JAX that import adds to the key of `jit`'s cache. If it first happened while a function
+    was traced, the function would be compiled again at its second call.
+    """
+    if platform() != "cpu":
+        importlib.import_module("rmdc.kernels.pallas.agreement")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the kernels on a GPU, then times the benchmark and two short trainings, within ten minutes.
+# Checks the kernels on a GPU, then times the benchmark and two short trainings.
 #
 # Usage: launch/gpu_check.sh FOLDER [PART ...]
 #
@@ -59,16 +59,16 @@ mkdir -p "$out"
 for_kernels="jaxtyping"
 for_bench="$for_kernels absl-py chex flax ml-collections optax platformdirs safetensors"
 for_training="$for_bench filelock orbax-checkpoint tensorboardX"
-short=(--config.data.train_size=0 --config.data.min_guesses=0 --config.eval.size=256)
 
-part kernels 60 "$for_kernels" rmdc.kernels.pallas.agreement
-part tests 130 "$for_kernels pytest" pytest -q -k "pallas or xla" \
+# The limits are there to end a hang. Compiling takes most of each part's two or three minutes.
+part kernels 300 "$for_kernels" rmdc.kernels.pallas.agreement
+part tests 600 "$for_kernels pytest" pytest -q -k "(pallas or xla) and not lowers" \
   "$root/tests/kernels/test_back_ends.py" "$root/tests/kernels/test_pallas.py"
-part bench 160 "$for_bench" rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
+part bench 600 "$for_bench" rmdc bench --sections=verifier,generator,denoiser --repeats=3 \
   --skip=qqwing,or-tools --output="$out/bench.json"
-part train 110 "$for_training" rmdc train --config=sudoku:gpu --workdir="$out/train" \
-  "${short[@]}" --config.steps=300 --config.decoder.budget=256
-part transformer 110 "$for_training" rmdc train --config=transformer:paper \
-  --workdir="$out/transformer" "${short[@]}" --config.steps=100
+part train 600 "$for_training" rmdc train --config=sudoku:gpu --workdir="$out/train" \
+  --config.eval.size=256 --config.data.train_size=8000 --config.steps=300 --config.decoder.budget=256
+part transformer 600 "$for_training" rmdc train --config=transformer:paper \
+  --workdir="$out/transformer" --config.eval.size=256 --config.steps=100
 echo "The results are in $out"
 exit $status

@@ -5,7 +5,7 @@ from typing import Any
 from rmdc.bench.gpu_compile.programs import STEP, shipped
 
 from .blocks import block
-from .figures import document, table
+from .figures import document, rounded, table
 
 Row = dict[str, Any]
 GPUS = ("H100", "A100")
@@ -64,3 +64,28 @@ def configs() -> str:
         lines.append([f"`rmdc solve`, {name}", "", _memory(rows), *figures])
     header = ["config", "training step, MiB", "decoder, MiB", "most registers", "bytes spilled"]
     return table(header, lines)
+
+
+@block
+def measured() -> str:
+    shown = {
+        "solve generated minimal puzzles": "minimal puzzles solved",
+        "generate minimal puzzles": "minimal puzzles generated",
+        "denoiser inference at width 16": "evaluations of the equivariant network, at width 16",
+        "denoiser inference at width 32": "the same at width 32",
+        "denoiser inference on Killer": "the same on Killer",
+        "training step on 1024 boards": "the demo's training steps, on 1,024 boards",
+    }
+    columns = {
+        "Pallas": ["pallas (gpu)"],
+        "XLA on the GPU": ["xla (gpu)", "flax gpu"],
+        "C++, 1 thread": ["native (1 thread)"],
+        "C++, 16 threads": ["native (16 threads)"],
+    }
+    rows = []
+    for file in ("verifier", "denoiser"):
+        for race in document(f"h200/{file}.json")["races"]:
+            rates = {each["contender"]: rounded(each["rate"]) for each in race["timings"]}
+            cells = ("".join(rates.get(name, "") for name in names) for names in columns.values())
+            rows.append([shown[race["name"]], *cells])
+    return table(["a second", *columns], rows)

@@ -63,6 +63,7 @@ class BatchDecoder:
     """Compiles once for a problem. The shapes never vary, so no answer depends on its batch."""
 
     def __init__(self, denoiser: Denoiser, settings: PassSettings, problem: Problem) -> None:
+        devices.import_kernels()
         recurrence = recurrence_for(settings, denoiser, problem)
         candidates = problem.cells * problem.values
         on_cpu = devices.platform() == "cpu"

@@ -39,7 +39,9 @@ TAKES_UNKNOWN_FLAGS = True
 
 def define_flags(define: Flags) -> None:
     define.texts("workdir", "A finished run, one of its checkpoints, or a folder of runs.")
-    define.texts("weights", "A .safetensors file, or the name of shipped weights: sudoku or rules.")
+    define.texts(
+        "weights", "A .safetensors file, or shipped weights: sudoku, rules or transformer."
+    )
     define.switch("checkpoints", "Each run's kept checkpoints instead.")
     define.texts(
         "data", "A puzzle file or a folder of them to score, in place of held-out puzzles."

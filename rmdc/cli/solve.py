@@ -55,7 +55,7 @@ def define_flags(define: Flags) -> None:
     define.text("output", "The file to write, in place of standard output.")
     define.text(
         "weights",
-        "A .safetensors file, a work directory, or shipped weights: sudoku or rules. "
+        "A .safetensors file, a work directory, or shipped weights: sudoku, rules or transformer. "
         "Default: sudoku where each group holds every value, and else rules.",
     )
     define.text(

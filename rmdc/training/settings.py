@@ -25,7 +25,7 @@ class RunSettings(Settings):
         0, "The steps between evaluations on validation data, or 0 for none.", least=0, most=_MOST
     )
     start_from: str = option(
-        "", "A run, a weights file, `sudoku` or `rules`, whose weights come first."
+        "", "A run, a weights file or a shipped model's name, whose weights come first."
     )
     defaults_version: int = option(
         DEFAULTS_VERSION,

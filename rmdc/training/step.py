@@ -39,6 +39,7 @@ def build(task: Task, optimiser: optax.GradientTransformation, seed: int, batch:
     """Initialises a task, and returns its update. `batch` is its first batch."""
     for each in (*task.other_batches(), batch):
         sharding.split(each)  # A batch that the devices cannot share is refused before any step.
+    devices.import_kernels()
     root_key = jax.random.key(seed)
     params, carry = task.init(root_key)
     require_storable(params)

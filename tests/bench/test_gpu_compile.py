@@ -54,7 +54,7 @@ def test_every_shipped_config_is_taken_and_needs_no_download(tmp_path):
     assert {"sudoku", "sudoku:gpu", "text:paper", *configs.shipped()} <= set(specs)
     for spec in specs:
         config = programs.with_little_data(configs.load(spec), tmp_path)
-        assert "text8" not in str(config) and "qm9pack" not in str(config)
+        assert not any(name in str(config) for name in ("text8", "qm9pack", "extreme_train"))
 
 
 @pytest.mark.skipif(not library.load("verifier"), reason="needs the native verifier")

@@ -1,6 +1,9 @@
 """Choices that follow the platform. An absent GPU is traced for, and its programs are lowered."""
 
 import functools
+import subprocess
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -86,3 +89,20 @@ def test_a_dense_graph_gets_few_slots_on_an_accelerator():
 
     graph = kernels.Problem(np.transpose(np.triu_indices(450, 1))[:16_680], 450, 15)
     assert (slots(kernels.SUDOKU), slots(graph)) == (719, 3)
+
+
+@pytest.mark.slow
+def test_a_gpus_training_step_is_traced_after_the_import_that_would_void_it():
+    program = """
+import sys, optax
+from rmdc.kernels import devices
+from rmdc.training import step, task
+from tests import toy
+
+made = task.build(toy.get_config())
+for target, expected in ((None, False), (devices.Target("gpu", True), True)):
+    with devices.tracing_for(target):
+        step.build(made, optax.sgd(0.1), 0, made.batch(1))
+    assert ("jax.experimental.pallas.mosaic_gpu" in sys.modules) == expected
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])

@@ -93,6 +93,8 @@ def with_little_data(config: ConfigDict, folder: Path) -> ConfigDict:
     changes: dict[str, Any] = {name: _LESS_DATA[name] for name in _LESS_DATA if name in values}
     if values.get("data.path") == "text8":
         changes["data.path"] = ""
+    if values.get("data.train_from") == "extreme_train.csv":
+        changes["data.train_from"] = ""
     if values.get("data.source") == "qm9pack":
         chains = ("C" + "".join(atoms) for atoms in itertools.product("CNO", repeat=5))
         changes["data.source"] = str(folder / "chains.smi")
