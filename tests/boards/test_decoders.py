@@ -74,7 +74,8 @@ def test_every_pass_keeps_the_clues_and_gains_a_cell(name):
 def test_passes_can_keep_the_state():
     marks, logits = marks_of(np.zeros(4, np.uint8), 2), jnp.zeros((4, 2))
     decoder = decoders.InPasses(rules.FixedK(2), recurrences=2, keeps_state=True)
-    decision = decoder.decide(marks, decoder.start(marks), Beliefs(logits, logits, logits), 2)
+    beliefs = Beliefs(logits, logits, logits)
+    decision = decoder.decide(marks, decoder.start(marks), beliefs, jnp.int32(2))
     assert not decision.resets and (board_of(decision.marks) > 0).sum() == 2
 
 

@@ -58,15 +58,20 @@ def test_training_from_nothing_beats_greedy_and_the_untrained_network(tmp_path):
 
 
 TINY = dict(data__family="sudoku4", data__train_size=64, train__pool=4, model__width=8)
+TINY["data__augment"] = False
 
 
 def test_chunks_leave_the_gradient_and_the_pool_as_they_are():
-    def step(chunk):
-        config = config_of("transformer:short", **TINY, train__chunk=chunk, train__window=2)
-        task, key = tasks.build(config), jax.random.key(0)
-        return jax.jit(jax.grad(task.loss, has_aux=True))(*task.init(key), task.batch(1), key)
-
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), step(0), step(2))
+    whole, in_chunks = (
+        tasks.build(config_of("transformer:short", **TINY, train__chunk=chunk, train__window=1))
+        for chunk in (0, 2)
+    )
+    key = jax.random.key(0)
+    arguments = *whole.init(key), whole.batch(1), key
+    results = (
+        jax.jit(jax.grad(each.loss, has_aux=True))(*arguments) for each in (whole, in_chunks)
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), *results)
 
 
 def test_a_rehearsal_has_the_metrics_and_the_puzzles_of_the_evaluation():
