@@ -8,7 +8,7 @@ folder, with random symmetries and with no label from the verifier. It decodes w
 exact check. docs/studies/extreme.md says where the files come from, and has the scores.
 
 equivariant: the block that is told the groups.
-transformer: the network of `transformer:long`, which is told nothing.
+transformer: the network of `transformer:long`, which is told nothing. NOT RUN.
 """
 
 from ml_collections import ConfigDict
@@ -42,7 +42,7 @@ VARIANTS: dict[str, dict] = {
         "train.decisions": 1,
         "train.max_age": 96,
     },
-    "transformer": {"steps": 6000},
+    "transformer": {},
 }
 
 

@@ -1,9 +1,14 @@
-"""The recurrent transformer.
+"""The recurrent transformer, which is told no groups.
 
-    rmdc train --config=configs/transformer.py --workdir=runs/transformer
+    rmdc train --config=transformer:short --workdir=runs/transformer
 
 small: 6x6 Sudoku, in two minutes on one core.
-paper: the published model and settings, about 1e17 FLOP. Shape-checked, but NOT RUN.
+short: 9x9 Sudoku, in ten minutes on one core.
+long: the same network for 75 minutes, which makes the shipped weights `transformer`.
+search: teaches those weights to search, with the verifier's labels.
+paper: the published model and settings, about 1e17 FLOP. NOT RUN beyond a few steps on a GPU.
+
+docs/studies/transformer.md explains the switches, and has the scores.
 """
 
 from ml_collections import ConfigDict
@@ -85,23 +90,27 @@ _LONG = _SHORT | {
     "train.max_age": 48,
 }
 _SEARCH = _SHORT | {
-    "steps": 6000,
+    "steps": 3600,
+    "start_from": "transformer",
     "data.train_size": 8000,
     "data.min_guesses": 6,
     "model.searches": True,
-    "optimiser.learning_rate": 8e-3,
-    "train.unaided_share": 0.5,
+    "optimiser.learning_rate": 3e-3,
+    "optimiser.adam_for": ("tokens/embedding", "positions", "excluded", "*readout/kernel"),
+    "train.unaided_share": 0.9,
     "train.decoder": "backtracking",
     "train.default_search": True,
-    "train.max_age": 128,
-    "train.patience": 32,
+    "train.max_age": 192,
+    "train.patience": 48,
     "train.singles_weight": 3.0,
     "train.conflict_weight": 1.0,
-    "train.merit_weight": 0.2,
+    "train.merit_weight": 0.1,
     "train.merit_boards": 1,
     "decoder.name": "backtracking",
     "decoder.window": 4,
     "decoder.budget": 16384,
+    "eval.splits": ("validation",),
+    "eval.size": 64,
 }
 
 VARIANTS = {"small": _SMALL, "paper": {}, "short": _SHORT, "long": _LONG, "search": _SEARCH}

@@ -9,7 +9,7 @@ with the same FLOPs, which take about ten minutes of one core, and decodes with 
 claims: the paper's ablations and baselines.
 switches: each departure from the paper's recipe, taken back alone.
 
-docs/studies/ablations.md has the scores.
+NOT RUN to the end. docs/studies/transformer.md has a pilot of `claims`.
 """
 
 from ml_collections import ConfigDict
@@ -22,6 +22,7 @@ from rmdc.studies.sudoku.paper.settings import AblationSettings
 
 # As in the paper, a pass starts from the initial state, and is as deep as training was.
 _SHARED = {
+    "data.seed": 1,  # A pilot has seen the test puzzles of seed 0.
     "decoder.name": "fixed_k",
     "decoder.passes": 8,
     "decoder.recurrences": 32,

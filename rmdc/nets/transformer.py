@@ -60,11 +60,11 @@ class Transformer(WithSwitches):
             self.stack = self.param("stacked_layers", self._stacked)
         if self.state_norm:
             self.carried_norm = nn.RMSNorm()
-        if self.searches:
-            self.excluded = self.param("excluded", _SMALL, (self.values, self.width))
+        if self.searches:  # From zero, so that weights trained without these keep their answers.
+            self.excluded = self.param("excluded", nn.initializers.zeros, (self.values, self.width))
+            self.search_readout = nn.Dense(2 * self.values, kernel_init=nn.initializers.zeros)
         self.readout_norm = nn.LayerNorm()
-        outputs = self.values * (3 if self.searches else 1)
-        self.readout = nn.Dense(outputs, use_bias=False, kernel_init=_SMALL)
+        self.readout = nn.Dense(self.values, use_bias=False, kernel_init=_SMALL)
 
     @nn.nowrap
     def layer(self) -> Block:
@@ -116,8 +116,9 @@ class Transformer(WithSwitches):
             own = jax.tree.map(lambda leaf: leaf[count % self.layers], self.stack)
             x = jnp.asarray(self.layer().apply({"params": own}, x, bias))
         x = self.carried_norm(x) if self.state_norm else x
-        heads = self.readout(self.readout_norm(x[..., answers, :]))
-        heads = jnp.stack(jnp.split(heads, heads.shape[-1] // self.values, -1))
+        read = self.readout_norm(x[..., answers, :])
+        others = jnp.split(self.search_readout(read), 2, -1) if self.searches else []
+        heads = jnp.stack([self.readout(read), *others])
         return ((x, count + 1) if isinstance(state, tuple) else x), heads
 
     @nn.nowrap

@@ -148,11 +148,16 @@ def _starting_from(start: weights.Weights, task: Task, config: ConfigDict) -> Ta
         params, carry = task.init(key)
         theirs, ours = start.config.get("model", {}), configs.plain(config).get("model", {})
         changes = fields.described(fields.differences({"model": theirs}, {"model": ours}))
-        if misfit := weights.misfit(start.params, params):
+        # A config that changes the model may add parameters, such as a head, which start afresh.
+        fresh, stored = weights.flattened(params), weights.flattened(start.params)
+        whole = weights.nested(fresh | stored) if changes else start.params
+        if misfit := weights.misfit(whole, params):
             raise InputError(f"{config.start_from} is another model: {changes or misfit}")
         if changes:
             _log.warning("%s fits, but was trained with %s.", config.start_from, changes)
-        return start.params, carry
+        if new := ", ".join(sorted(fresh.keys() - stored.keys())):
+            _log.warning("It lacks %s, which start from their initial values.", new)
+        return whole, carry
 
     return dataclasses.replace(task, init=init)
 

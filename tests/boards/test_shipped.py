@@ -116,3 +116,14 @@ def test_evaluation_scores_boards_by_the_rules_and_cells_on_blanks_alone(model, 
     assert metrics["blank_cell_accuracy"][:2] == (pytest.approx(is_right.mean()), len(is_right))
     assert sum(value.n for name, value in metrics.items() if name.endswith("_clues")) == 40
     assert metrics["untrained_board_accuracy"].n == 4
+
+
+def test_the_shipped_transformer_is_its_recipes_and_solves_without_the_groups():
+    folder = weights.named()["transformer"]
+    report = json.loads((folder / "report.json").read_text())
+    assert report["weights_sha256"] == weights.read(folder).sha256
+    assert report["config"] == configs.plain(configs.load("transformer:long"))
+    examples, model = generate("sudoku", 7, "validation", 24), models.load("transformer")
+    proposal = model.propose(examples.puzzles, SUDOKU)
+    assert proposal.solved.sum() >= 18  # Singles would solve about ten.
+    assert (proposal.solution == examples.solutions)[proposal.solved].all()

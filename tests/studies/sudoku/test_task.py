@@ -5,7 +5,7 @@ import pytest
 
 from rmdc.errors import InputError
 from rmdc.training import config as configs
-from rmdc.training import run
+from rmdc.training import loop, run, weights
 from rmdc.training import task as tasks
 
 pytestmark = pytest.mark.slow
@@ -120,3 +120,24 @@ def test_the_transformer_overfits_a_batch():
 def test_a_bad_setting_is_refused_before_training(spec, fields, message):
     with pytest.raises(InputError, match=message):
         tasks.build(config_of(spec, **fields))
+
+
+def test_search_starts_from_the_plain_transformers_answers_and_not_the_other_way(tmp_path):
+    def config(**fields):
+        return config_of("transformer:short", **TINY, **fields)
+
+    def stored(name, own):
+        params, _ = tasks.build(own).init(jax.random.key(1))
+        found = weights.Weights(params, **configs.as_document(own))
+        (tmp_path / name).write_bytes(weights.to_bytes(found))
+        return str(tmp_path / name)
+
+    def started(own):
+        return loop.prepared(tasks.build(own), own, 0)[0].init(jax.random.key(0))[0]
+
+    plain, searching = stored("a", config()), stored("b", config(model__searches=True))
+    params, before = started(config(start_from=plain, model__searches=True)), weights.read(plain)
+    assert not params.pop("excluded").any() and not params.pop("search_readout")["kernel"].any()
+    jax.tree.map(np.testing.assert_array_equal, params, before.params)
+    with pytest.raises(InputError, match="is another model"):
+        started(config(start_from=searching))
