@@ -19,7 +19,7 @@ def test_the_shipped_transformer_has_a_head_for_each_kind_of_group(tmp_path, cap
     assert main(["attention", "--format=json", f"--plot={tmp_path}/heads.png"]) == 0
     heads = json.loads(capsys.readouterr().out)["rows"][:-1]
     for group in ("row", "column", "box"):
-        assert max(head[group]["value"] for head in heads) > 0.5
+        assert max(head[group] for head in heads) > 0.5
     assert (tmp_path / "heads.png").read_bytes().startswith(b"\x89PNG")
 
 
