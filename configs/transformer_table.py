@@ -42,7 +42,7 @@ _NO_POOL = {
     "decoder.passes": 32,
     "decoder.recurrences": 8,
 }
-# The recipe's gains would drown a board that is read only once, and such a network never learns.
+# With the recipe's gains, a network that reads the board only once stays at chance for long.
 _READS_ONCE = {"model.injection": False, "model.input_gain": 8.0, "model.attention_gain": 1.0}
 _OTHER_DECODERS = ("one_pass", "entropy_budget", "threshold", "remasking", "random_order")
 _ARMS: dict[str, dict[str, dict]] = {

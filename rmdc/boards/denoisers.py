@@ -148,7 +148,7 @@ class FlaxDenoiser(Denoiser):
 
         def one_board(groups: Groups, marks: Marks, state: PyTree) -> tuple[PyTree, Array]:
             given = apply(marks, groups, method="embed")
-            block = functools.partial(step, given)
+            block: Any = functools.partial(step, given)
             block = jax.checkpoint(block) if self.recompute else block
             # A loop would copy all that it stores for the gradient.
             unroll = 1 if self.recompute else _MOST_UNROLLED

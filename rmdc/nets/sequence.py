@@ -79,7 +79,7 @@ class SequenceTransformer(WithSwitches):
             x += self.param("positions", nn.initializers.normal(0.5), (length, self.width))
         if passes is not None:
             x += Budget(self.width, name="budget")(passes)
-        if self.labels > 1:
+        if self.labels > 1 and labels is not None:
             x += Lookup(self.labels, self.width, name="classes")(labels)[:, None]
         layers = [
             (
