@@ -61,3 +61,11 @@ def descent(learning_rate, spared: str = ""):
 
 def build(config):
     return sudoku.build(config)
+
+
+class TokenNet(nn.Module):
+    values: int
+
+    @nn.compact
+    def __call__(self, tokens):
+        return nn.Embed(self.values + 1, self.values)(tokens)

@@ -115,7 +115,7 @@ def test_the_paper_size_has_its_parameters_less_the_masks_logit(name, width, lay
     ("field", "value", "message"),
     [
         ("data.families", "tree6,tree6", "each family once"),
-        ("model.name", "transformer", "one family"),
+        ("model.name", "tests.own_parts:TokenNet", "one family"),
         ("decoder.setting", "0.5", "passes"),
         ("decoder.rule", "best", "not a commit rule"),
         ("eval.splits", "train", "eval.splits"),
