@@ -217,7 +217,7 @@ def _trials(arm: str, config: ConfigDict, metrics: set[str]) -> dict[str, Evalua
             f"arm {arm!r} has no evaluator {absent[0]!r}, only {', '.join(task.evaluators)}. "
             "A metric is named EVALUATOR.METRIC."
         )
-    evaluators = {**task.evaluators, **task.rehearsals}
+    evaluators = {name: getattr(each, "rehearse", each) for name, each in task.evaluators.items()}
     trials = {name: evaluators[name](jax.device_get(params)) for name in sorted(needed)}
     known = [f"{name}.{metric}" for name, trial in trials.items() for metric in trial.metrics]
     for metric in sorted(metrics):

@@ -1,7 +1,7 @@
 """The recurrent transformer: one pre-norm layer, applied again and again to a token per cell.
 
 With its defaults it is the network of *Recurrent Masked Diffusion for Constraint Satisfaction*, and
-each setting is one departure from that. docs/studies/transformer.md says what each is worth.
+each setting is one departure from that. docs/studies/transformer.md explains them.
 """
 
 from typing import Any

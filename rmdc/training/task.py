@@ -20,6 +20,20 @@ Declared = TypeVar("Declared", bound=RunSettings)
 
 
 @dataclasses.dataclass(frozen=True)
+class Rehearsed:
+    """An evaluator with a cheap stand-in, which scores the same examples under the same metrics.
+
+    Registering a gate needs those, and none of the values, so it calls `rehearse`.
+    """
+
+    evaluate: Evaluator
+    rehearse: Evaluator
+
+    def __call__(self, params: Params) -> Evaluation:
+        return self.evaluate(params)
+
+
+@dataclasses.dataclass(frozen=True)
 class Task:
     """Pure functions. Building a task should be cheap: make data when it is first asked for.
 
@@ -44,8 +58,6 @@ class Task:
       evaluations: How many of those one example takes, or the metric that is their mean.
       other_batches: `()` -> a batch of each shape, if the shapes vary between steps. They are
         checked against the devices before the first step, and a dry run sizes the largest.
-      rehearsals: Cheap stand-ins for evaluators, by their names, which score the same examples
-        under the same metrics. Registering a gate needs those, and none of the values.
     """
 
     init: Callable[[PRNGKeyArray], tuple[Params, PyTree]]
@@ -60,7 +72,6 @@ class Task:
     forward: Callable[[Params], PyTree] | None = None
     evaluations: float | str = 1
     other_batches: Callable[[], Sequence[PyTree]] = tuple
-    rehearsals: Mapping[str, Evaluator] = dataclasses.field(default_factory=dict)
 
 
 def configured(

@@ -15,13 +15,12 @@ from rmdc.data_gen import reading
 from rmdc.data_gen.reading.batch import are_same
 from rmdc.diffusion.objectives import progress_at
 from rmdc.errors import InputError
-from rmdc.evidence.report import Evaluation
 from rmdc.kernels.buckets import Bucket
 from rmdc.studies.sudoku import data, stated
 from rmdc.studies.sudoku.evaluation import Evaluator
 from rmdc.studies.sudoku.pool import Pool, PoolLoss
 from rmdc.studies.sudoku.settings import Config
-from rmdc.training.task import Task, configured
+from rmdc.training.task import Rehearsed, Task, configured
 
 
 @configured(Config)
@@ -50,11 +49,13 @@ def build(config: Config) -> Task:
         """A user's puzzles are read only when training starts, and may have several solutions."""
         return dataclasses.replace(pool_loss(), has_one_solution=source.has_one_solution)(*args)
 
-    def on_splits(evaluator: Evaluator) -> dict[str, Any]:
-        def on_split(split: str, params: Params) -> Evaluation:
-            return evaluator.whole(source.held_out(split), params)
-
-        return {split: functools.partial(on_split, split) for split in config.eval.splits}
+    def on_split(split: str) -> Rehearsed:
+        return Rehearsed(
+            lambda params: evaluator.whole(source.held_out(split), params),
+            lambda params: Evaluator(config, is_rehearsal=True).whole(
+                source.held_out(split), params
+            ),
+        )
 
     def on_file(path: str, **rules: Any) -> Any:
         chosen = reading.chosen_problem(*map(rules.get, ("problem", "regions", "colours")))
@@ -79,14 +80,13 @@ def build(config: Config) -> Task:
         init,
         lambda step: (source.batch(step), progress_at(step, config.steps, config.train.pool)),
         loss_on_source,
-        evaluators=on_splits(evaluator),
+        evaluators={split: on_split(split) for split in config.eval.splits},
         train_sha256=source.train_sha256,
         file_evaluator=on_file,
         seen=source.seen,
         validation=lambda params: evaluator.quick(quick(), params),
         forward=forward,
         evaluations="mean_evaluations",
-        rehearsals=on_splits(Evaluator(config, is_rehearsal=True)),
     )
 
 

@@ -79,7 +79,7 @@ def test_a_rehearsal_has_the_metrics_and_the_puzzles_of_the_evaluation():
     config = config_of("transformer", **TINY, **fields, eval__decoders="one_pass")
     task = tasks.build(config)
     params, _ = task.init(jax.random.key(0))
-    real, rehearsed = task.evaluators["test"](params), task.rehearsals["test"](params)
+    real, rehearsed = task.evaluators["test"](params), task.evaluators["test"].rehearse(params)
     assert (list(real.metrics), real.data_sha256) == ([*rehearsed.metrics], rehearsed.data_sha256)
     spent = [each.outcomes["one_pass_mean_evaluations"].max() for each in (real, rehearsed)]
     assert spent == [8, 1]
