@@ -7,7 +7,7 @@ import abc
 import dataclasses
 import inspect
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -62,13 +62,28 @@ class Rule(abc.ABC):
         """Returns all the blanks that hold a token after this pass. The others are masked."""
 
 
+_Built = TypeVar("_Built", bound=type)
+
+
+def _traceable(rule: _Built) -> _Built:
+    """Makes a dataclass a pytree whose structure holds its class.
+
+    Under `register_dataclass`, two classes with as many fields have equal structures, and `jit`
+    now and then answers for one with the code that it compiled for the other.
+    """
+    jax.tree_util.register_pytree_node(
+        rule, lambda own: ([*vars(own).values()], rule), lambda made, numbers: made(*numbers)
+    )
+    return rule
+
+
 def best(scores: Float[Array, " position"], among: Positions, count: Any = 1) -> Positions:
     """Returns the `count` positions in `among` that have the highest scores."""
     rank = jnp.argsort(jnp.argsort(jnp.where(among, -scores, jnp.inf)))
     return among & (rank < count)
 
 
-@jax.tree_util.register_dataclass
+@_traceable
 @dataclasses.dataclass(frozen=True)
 class FixedK(Rule):
     """Commits an equal share in each of `passes` passes, the most confident positions first."""
@@ -83,7 +98,7 @@ class FixedK(Rule):
         return -(-state.is_masked.sum() // jnp.maximum(self.passes + 1 - state.number, 1))
 
 
-@jax.tree_util.register_dataclass
+@_traceable
 @dataclasses.dataclass(frozen=True)
 class RandomOrder(FixedK):
     """Commits an equal share in each pass, chosen at random.
@@ -96,7 +111,7 @@ class RandomOrder(FixedK):
         return super().__call__(state._replace(confidence=scores))
 
 
-@jax.tree_util.register_dataclass
+@_traceable
 @dataclasses.dataclass(frozen=True)
 class Remasking(FixedK):
     """Is `FixedK`, but masks a committed position again if masked ones are surer than it was."""
@@ -105,7 +120,7 @@ class Remasking(FixedK):
         return best(state.confidence, state.is_blank, state.is_committed.sum() + self.due(state))
 
 
-@jax.tree_util.register_dataclass
+@_traceable
 @dataclasses.dataclass(frozen=True)
 class Threshold(Rule):
     """Commits whatever is likelier than `confidence`, and at least the most confident position."""
@@ -117,7 +132,7 @@ class Threshold(Rule):
         return state.is_committed | is_sure | best(state.confidence, state.is_masked)
 
 
-@jax.tree_util.register_dataclass
+@_traceable
 @dataclasses.dataclass(frozen=True)
 class EntropyBudget(Rule):
     """Commits the positions of lowest entropy while their sum is within `nats`, and at least one.

@@ -63,6 +63,11 @@ def test_one_pass_draws_the_product_of_the_marginals(rule):
     assert (passes == 1).all()
 
 
+def test_jit_can_tell_every_two_rules_apart():
+    structures = [jax.tree.structure(rules.parse(name)) for name in RULE.built_in]
+    assert all(structures.count(each) == 1 for each in structures)
+
+
 def test_greedy_takes_the_likeliest_tokens():
     assert frequencies("fixed_k=3", greedy=True)[0][0] == 1
 
