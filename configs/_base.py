@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
@@ -33,3 +33,18 @@ def chosen(variants: Mapping[str, Variant], name: str) -> Variant:
     if name not in variants:
         raise InputError(f"the variants are {', '.join(variants)}, got {name!r}")
     return variants[name]
+
+
+def two_parts(
+    variants: Mapping[str, Collection[str]], variant: str, outer: str, inner: str
+) -> tuple[str, str]:
+    """Reads a variant "OUTER[,INNER]". The last two arguments are what an error calls the parts."""
+    first, _, second = variant.partition(",")
+    if first not in variants:
+        form = f"{outer}[,{inner}]".upper()
+        raise InputError(f"the variant is {form} for {', '.join(variants)}; got {variant!r}")
+    if second and second not in variants[first]:
+        raise InputError(
+            f"the {inner}s of {first} are {', '.join(variants[first])}; got {second!r}"
+        )
+    return first, second

@@ -14,8 +14,7 @@ docs/studies/ablations.md has the scores.
 
 from ml_collections import ConfigDict
 
-from rmdc.configs._base import config_of
-from rmdc.errors import InputError
+from rmdc.configs._base import config_of, two_parts
 from rmdc.studies.sudoku.paper.settings import AblationSettings
 
 _CURVE = (
@@ -118,19 +117,19 @@ VARIANTS = [*_SIZES, *(f"{size},{row}" for size, rows in _ROWS.items() for row i
 
 
 def get_config(variant: str = "transformer") -> ConfigDict:
-    size, row = _size_and_row(variant)
+    size, row = two_parts(_ROWS, variant, "size", "row")
     return config_of(AblationSettings, _SIZES[size], _ROWS[size][row or "full"]).lock()
 
 
 def get_sweep(variant: str = "transformer") -> dict:
-    size, row = _size_and_row(variant)
+    size, row = two_parts(_ROWS, variant, "size", "row")
     rows = [row] if row else _ROWS[size]
     return dict(arms={name: get_config(f"{size},{name}") for name in rows}, seeds=[0, 1, 2])
 
 
 def get_gates(variant: str = "transformer") -> dict:
     """The paper's claims, as directions: the sizes of its effects belong to its scale."""
-    size, _ = _size_and_row(variant)
+    size, _ = two_parts(_ROWS, variant, "size", "row")
     depth = get_config(size).model.depth
     at_depth, at_twice = (f"test.recurrences_board_accuracy_at_{n}" for n in (depth, 2 * depth))
 
@@ -185,12 +184,3 @@ def get_gates(variant: str = "transformer") -> dict:
         for name, each in gates.items()
         if {each["conditions"][0][field] for field in ("arm", "versus")} <= arms
     }
-
-
-def _size_and_row(variant: str) -> tuple[str, str]:
-    size, _, row = variant.partition(",")
-    if size not in _SIZES:
-        raise InputError(f"the variant is SIZE[,ROW] for {', '.join(_SIZES)}; got {variant!r}")
-    if row and row not in _ROWS[size]:
-        raise InputError(f"the rows of {size} are {', '.join(_ROWS[size])}; got {row!r}")
-    return size, row

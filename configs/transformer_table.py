@@ -15,8 +15,7 @@ NOT RUN to the end. docs/studies/transformer.md has a pilot of `claims`.
 from ml_collections import ConfigDict
 
 from rmdc.configs import transformer
-from rmdc.configs._base import changed, config_of
-from rmdc.errors import InputError
+from rmdc.configs._base import changed, config_of, two_parts
 from rmdc.evidence import fields
 from rmdc.studies.sudoku.paper.settings import AblationSettings
 
@@ -78,7 +77,7 @@ VARIANTS = [*_ARMS, *(f"{table},{arm}" for table, arms in _ARMS.items() for arm 
 
 
 def get_config(variant: str = "claims") -> ConfigDict:
-    table, arm = _table_and_arm(variant)
+    table, arm = two_parts(_ARMS, variant, "table", "arm")
     base = changed(transformer.get_config("short"), _SHARED)
     total = base.steps * _flops(base.model, base.train.pool * base.train.window)
     if arm == "autoregressive":
@@ -91,14 +90,14 @@ def get_config(variant: str = "claims") -> ConfigDict:
 
 
 def get_sweep(variant: str = "claims") -> dict:
-    table, arm = _table_and_arm(variant)
+    table, arm = two_parts(_ARMS, variant, "table", "arm")
     arms = {name: get_config(f"{table},{name}") for name in ([arm] if arm else _ARMS[table])}
     return dict(arms=arms, seeds=range(5))
 
 
 def get_gates(variant: str = "claims") -> dict:
     """The paper's claims, as directions: the sizes of its effects belong to its scale."""
-    table, _ = _table_and_arm(variant)
+    table, _ = two_parts(_ARMS, variant, "table", "arm")
     arms, solved = get_sweep(variant)["arms"], "test.board_accuracy"
 
     def ahead_of(arm: str, hypothesis: str, **limits: float) -> dict:
@@ -183,12 +182,3 @@ def _flops(model: ConfigDict, applications: int, tokens: int = 81) -> int:
     """Half the FLOPs of a step's forward pass. The gates check the count against the trainer's."""
     per_token = (4 + 2 * model.expansion) * model.width**2 + 2 * tokens * model.width
     return applications * tokens * per_token
-
-
-def _table_and_arm(variant: str) -> tuple[str, str]:
-    table, _, arm = variant.partition(",")
-    if table not in _ARMS:
-        raise InputError(f"the variant is TABLE[,ARM] for {', '.join(_ARMS)}; got {variant!r}")
-    if arm and arm not in _ARMS[table]:
-        raise InputError(f"the arms of {table} are {', '.join(_ARMS[table])}; got {arm!r}")
-    return table, arm

@@ -12,10 +12,6 @@ PILOT = Sweep("paper/transformer_pilot")
 _EXTREME = "extreme_test.csv"
 
 
-def _share(metrics: dict[str, Any], name: str) -> str:
-    return percent(Figure(*(metrics[name][part] for part in ("value", "low", "high"))))
-
-
 def _flops(count: float) -> str:
     return f"{count:.1e}".replace("e+0", "e").replace("e+", "e")
 
@@ -27,7 +23,10 @@ def shipped() -> str:
     for decoder, report in (("one pass", alone), ("commits", document("transformer/commits.json"))):
         found = report["metrics"]["test"]
         for who, prefix in (("transformer", ""), ("hand rule", "hand_rule_")):
-            shares = (_share(found, f"{prefix}board_accuracy_within_{n}") for n in (32, 64, 128))
+            shares = (
+                percent(Figure.of(found[f"{prefix}board_accuracy_within_{n}"], True))
+                for n in (32, 64, 128)
+            )
             cost = "" if prefix else _flops(alone["flops"]["training"])
             rows.append([who, decoder, *shares, cost])
     rows.append(quoted("the paper", "one pass", "98.3%", "99.4%", "99.1% or 39.7%", "1e17"))
@@ -55,10 +54,12 @@ def pilot() -> str:
 @block
 def extreme() -> str:
     def ours(report: dict[str, Any], name: str, method: str) -> list[str]:
-        found, flops = report["metrics"][_EXTREME], report.get("flops", {}).get("example")
+        found, flops = report["metrics"][_EXTREME], report["flops"]["example"]
         size = f"; n = {found['board_accuracy']['n']:,}"
-        solved = [_share(found, f"{who}board_accuracy") for who in ("", "hand_rule_")]
-        costs = number(report["parameters"]), _flops(flops) if flops else ""
+        solved = [
+            percent(Figure.of(found[f"{who}board_accuracy"], True)) for who in ("", "hand_rule_")
+        ]
+        costs = number(report["parameters"]), _flops(flops)
         return [name + size, "the groups", method, *solved, *costs]
 
     def theirs(name: str, told: str, method: str, solved: str, *costs: str) -> list[str]:

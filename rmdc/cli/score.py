@@ -81,7 +81,7 @@ def _is_model(source: str) -> bool:
     from rmdc.training import weights
 
     is_shipped = source in weights.named() and not Path(source).exists()
-    is_run = storage.at(source).is_dir() and runs.is_run(storage.at(source))
+    is_run = (place := storage.at(source)).is_dir() and runs.is_run(place)
     return is_shipped or source.endswith(".safetensors") or is_run
 
 
