@@ -90,7 +90,7 @@ _LONG = _SHORT | {
     "train.max_age": 48,
 }
 _SEARCH = _SHORT | {
-    "steps": 3600,
+    "steps": 6000,
     "start_from": "transformer",
     "data.train_size": 8000,
     "data.min_guesses": 6,
@@ -103,7 +103,9 @@ _SEARCH = _SHORT | {
     "train.max_age": 192,
     "train.patience": 48,
     "train.singles_weight": 3.0,
+    "train.pruning_weight": 0.1,
     "train.conflict_weight": 1.0,
+    "train.conflicts_by": "board",
     "train.merit_weight": 0.1,
     "train.merit_boards": 1,
     "decoder.name": "backtracking",

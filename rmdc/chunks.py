@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from rmdc.kernels import devices
+
 
 def mapped(function: Callable[[PyTree, int], PyTree], rows: PyTree, size: int) -> PyTree:
     """Applies `function` to chunks of rows that all have one shape, so that it compiles once.
@@ -42,9 +44,12 @@ def mean_loss(
 ) -> tuple[Float[Array, ""], PyTree]:
     """Returns the mean of `loss(params, chunk)` over a leading axis, and its other results stacked.
 
-    Each chunk's gradient is taken straight after its loss, so only one chunk's activations are ever
-    stored, and a CPU finds them in its cache. Only the mean has a gradient, and only by `params`.
+    On one CPU, each chunk's gradient is taken straight after its loss, so that its activations are
+    still in the cache. There only the mean has a gradient, and only by `params`.
     """
+    if devices.platform() != "cpu" or jax.device_count() > 1:
+        losses, others = jax.vmap(loss, (None, 0))(params, chunks)
+        return losses.mean(), others
 
     @jax.custom_vjp
     def mean(params: PyTree, chunks: PyTree) -> tuple[Array, PyTree]:

@@ -86,12 +86,15 @@ class Transformer(WithSwitches):
     def embed(
         self, marks: Int8[Array, "cell value"], groups: Int32[Array, "group member"]
     ) -> Tokens:
-        """Gives a cell the token of its chosen value (mark 1), or 0 for the mask."""
-        tokens = ((marks == 1) * jnp.arange(1, self.values + 1)).sum(-1)
-        given = self.embed_tokens(tokens)
-        if self.searches:
-            given += self.input_gain * jnp.float32(marks == 2) @ self.excluded
-        return given
+        """Gives a cell the token of its chosen value (mark 1), or 0 for the mask.
+
+        In a search, a cell whose other values are all excluded (mark 2) has the last one's token.
+        """
+        is_left, values = marks != 2, jnp.arange(1, self.values + 1)
+        if not self.searches:
+            return self.embed_tokens(((marks == 1) * values).sum(-1))
+        tokens = (is_left * values).sum(-1) * (is_left.sum(-1) == 1)
+        return self.embed_tokens(tokens) + self.input_gain * jnp.float32(~is_left) @ self.excluded
 
     def embed_tokens(self, tokens: Integer[Array, "*batch token"]) -> Tokens:
         """Embeds by a one-hot product, whose gradient is faster than a lookup's."""

@@ -15,17 +15,16 @@ from rmdc import chunks
 from rmdc.boards import singles
 from rmdc.boards.backtracking import Backtracking
 from rmdc.boards.denoisers import Denoiser, Params
-from rmdc.boards.marks import Beliefs, Marks, board_of, select
+from rmdc.boards.marks import OPEN, Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
-from rmdc.kernels import devices
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 from rmdc.studies.sudoku.settings import TrainSettings
 from rmdc.training.task import Metrics
 
-TAUGHT_TERMS = ("singles", "conflict", "merit")  # Each has a weight in the config.
+TAUGHT_TERMS = ("singles", "pruning", "conflict", "merit")  # Each has a weight in the config.
 
 
 class Pool(NamedTuple):
@@ -60,7 +59,7 @@ class PoolLoss:
         """`batch` is the examples, and their `objectives.progress_at`."""
         (examples, progress), (refill_key, key) = batch, jax.random.split(key)
         pool = select(pool.is_finished, self._fresh(examples, progress[0], refill_key), pool)
-        if not self.settings.chunk or devices.platform() != "cpu" or jax.device_count() > 1:
+        if not self.settings.chunk:
             return self._loss(params, (pool, key))
         count = self.settings.pool // self.settings.chunk
         split = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), pool)
@@ -138,28 +137,44 @@ class PoolLoss:
         is_doomed: Bool[Array, " slot"],
         problem: Problem,
     ) -> dict[str, Float[Array, " slot"]]:
-        """Returns the losses on the verifier's labels, for the heads that the network has.
-
-        The labels are rounds of singles. Their fixpoint would ask the network for what it cannot
-        know yet, which teaches it to guess at conflicts from the look of a board.
-        """
-        settings, window, heads = self.settings, self.recurrence.window, self.denoiser.head_count
+        """Returns the losses on the verifier's labels, for the heads that the network has."""
+        settings, heads = self.settings, self.denoiser.head_count
         losses: dict[str, Array] = {}
-        if settings.singles_weight or (settings.conflict_weight and heads > 1):
-            pace = singles.APPLICATIONS_PER_ROUND
-            rounds = singles.rounds(marks, problem.groups, -(-window // pace))
-            alive, in_conflict = (label.repeat(pace, 1)[:, :window] for label in rounds)
-            excluded = objectives.excluded_mass(beliefs.logits, alive) * ~in_conflict.any((2, 3))
-            losses["singles_loss"] = excluded.mean(1)
-            if heads > 1:
-                conflict = teacher.conflict_loss(beliefs.conflicts, in_conflict, is_doomed)
-                losses["conflict_loss"] = conflict.mean(1)
+        has_alarms = settings.conflict_weight and heads > 1
+        if settings.singles_weight or settings.pruning_weight or has_alarms:
+            by_step = self._on_singles(beliefs, marks, is_doomed, problem)
+            losses |= {name: each.mean(1) for name, each in by_step.items()}
         if settings.merit_weight and heads > 2:
             size = len(marks)
             some = slice(min(settings.merit_boards or size, size))
             own = problem.with_groups(problem.groups[some] if problem.groups.ndim == 3 else None)
             merit = teacher.merit_loss(key, beliefs.merit[some, -1], marks[some], own)
             losses["merit_loss"] = jnp.resize(merit, (size,))
+        return losses
+
+    def _on_singles(
+        self, beliefs: Beliefs, marks: Marks, is_doomed: Bool[Array, " slot"], problem: Problem
+    ) -> dict[str, Float[Array, "slot _step"]]:
+        """The labels are rounds of singles. Their fixpoint would ask the network for what it cannot
+        know yet, which teaches it to guess at conflicts from the look of a board."""
+        window, pace = self.recurrence.window, singles.APPLICATIONS_PER_ROUND
+        rounds = singles.rounds(marks, problem.groups, -(-window // pace))
+        alive, in_conflict = (label.repeat(pace, 1)[:, :window] for label in rounds)
+        is_calm = ~in_conflict.any((2, 3))
+        # The losses that ask for certainty wait for the end of each round.
+        due = slice(min(pace, window) - 1, None, pace)
+        losses = {"singles_loss": objectives.excluded_mass(beliefs.logits, alive) * is_calm}
+        if self.settings.pruning_weight:
+            is_struck = (marks == OPEN)[:, None] & ~alive
+            pruning = teacher.pruning_loss(beliefs.logits, is_struck) * is_calm
+            losses["pruning_loss"] = pruning[:, due]
+        if self.denoiser.head_count > 1:
+            labelled = beliefs.conflicts, in_conflict, is_doomed
+            losses["conflict_loss"] = (
+                teacher.board_conflict_loss(*labelled)[:, due]
+                if self.settings.conflicts_by == "board"
+                else teacher.conflict_loss(*labelled)
+            )
         return losses
 
 

@@ -70,8 +70,18 @@ class TrainSettings(Settings):
     singles_weight: float = setting(3.0, "The weight of the loss on singles.", least=0)
     conflict_weight: float = setting(1.0, "The weight of the conflict head's loss.", least=0)
     merit_weight: float = setting(0.2, "The weight of the merit head's loss.", least=0)
+    pruning_weight: float = option(
+        0.0,
+        "The weight of a loss that makes what singles strike unlikely enough to prune.",
+        least=0,
+    )
+    conflicts_by: str = option(
+        "candidate",
+        "Whether the conflict head must find each conflict, or one on each board that has any.",
+        choices=("candidate", "board"),
+    )
     merit_boards: int = option(
-        0, "The boards of the pool that get merit labels, which take searches; 0 is all.", least=0
+        0, "The boards of each chunk that get merit labels, which take searches; 0 is all.", least=0
     )
     default_search: bool = option(
         False,
@@ -86,7 +96,7 @@ class TrainSettings(Settings):
     )
     chunk: int = option(
         0,
-        "On one CPU, the boards whose gradient is taken at once, to stay in its cache; 0 is all.",
+        "The boards that a mean is taken over, or 0 for the pool. A CPU keeps them in its cache.",
         least=0,
     )
 

@@ -11,7 +11,9 @@ from rmdc.kernels.problem import Problem
 
 PROBES = 12  # Guesses tried on each board to label their merit.
 BUDGET = 300  # Guesses for one label. Marks under which they find no solution count as doomed.
-ALARM_COST, DOOMED_ALARM_COST = 0.1, 0.01
+ALARM_COST, DOOMED_ALARM_COST = 0.1, 0.01  # For each candidate.
+BOARD_ALARM_COST, DOOMED_BOARD_ALARM_COST = 3.0, 0.1
+PRUNED_LOG_P = -8.0  # About a nat under the backtracking decoder's default threshold.
 
 
 def agrees(marks: Marks, solutions: Board) -> Bool[Array, " board"]:
@@ -39,6 +41,35 @@ def conflict_loss(
     misses = (losses * in_conflict).sum((2, 3)) / jnp.maximum(in_conflict.sum((2, 3)), 1)
     alarms = (losses * ~in_conflict).sum((2, 3))
     return misses + alarms * jnp.where(is_doomed, DOOMED_ALARM_COST, ALARM_COST)[:, None]
+
+
+def board_conflict_loss(
+    conflicts: Float[Array, "board step cell value"],
+    in_conflict: Bool[Array, "board step cell value"],
+    is_doomed: Bool[Array, " board"],
+) -> Float[Array, "board step"]:
+    """Cross-entropy for each board: one alarm at any of its conflicts is enough.
+
+    A network that sees a conflict but cannot place it exactly would, under `conflict_loss`, keep
+    every alarm too faint for a retreat.
+    """
+    has_conflict = in_conflict.any((2, 3))
+    right, wrong = (
+        jax.nn.logsumexp(jnp.where(where, conflicts, IMPOSSIBLE), (2, 3))
+        for where in (in_conflict, ~in_conflict)
+    )
+    cost = jnp.where(is_doomed, DOOMED_BOARD_ALARM_COST, BOARD_ALARM_COST)[:, None]
+    return jnp.where(has_conflict, jax.nn.softplus(-right), cost * jax.nn.softplus(wrong))
+
+
+def pruning_loss(
+    logits: Float[Array, "*batch cell value"], is_struck: Bool[Array, "*batch cell value"]
+) -> Float[Array, "*batch"]:
+    """A soft hinge on the struck candidates, whose gradient lasts until a decoder would prune them.
+
+    That of a cross-entropy fades with their probability, and so long before.
+    """
+    return (jax.nn.softplus(jax.nn.log_softmax(logits) - PRUNED_LOG_P) * is_struck).sum(-1).mean(-1)
 
 
 def merit_loss(
