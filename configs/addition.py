@@ -10,6 +10,7 @@ paper: the published model and settings, on up to 20 digits. Shape-checked, but 
 from ml_collections import ConfigDict
 
 from rmdc.configs._base import chosen, config_of
+from rmdc.configs.transformer import SWITCHES
 from rmdc.studies.addition.settings import AdditionSettings
 
 _IN_A_LINE = {"model.name": "transformer", "data.chain_share": 0.0, "eval.other_digits": ()}
@@ -24,6 +25,19 @@ VARIANTS: dict[str, dict] = {
         "model.expansion": 2,
         "train.batch_size": 48,
         "eval.passes": (1, 2, 4),
+    },
+    "recurrent": {
+        **_IN_A_LINE,
+        "steps": 1500,
+        "data.chain_share": 0.5,
+        "data.leading_zeros": True,
+        "model.width": 48,
+        "model.layers": 1,
+        "model.recurrences": 3,
+        **SWITCHES,
+        "train.objective": "direct",
+        "train.batch_size": 32,
+        "eval.passes": (1,),
     },
     "paper": {
         **_IN_A_LINE,

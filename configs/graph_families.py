@@ -10,6 +10,7 @@ paper: the published model and settings. Shape-checked, but NOT RUN.
 from ml_collections import ConfigDict
 
 from rmdc.configs._base import chosen, config_of
+from rmdc.configs.transformer import SWITCHES
 from rmdc.studies.graph_generation.settings import FAMILIES, FamilySettings
 
 _TRANSFORMER = {
@@ -22,6 +23,13 @@ _TRANSFORMER = {
     "eval.size": 2048,
     "eval.curve_size": 2048,
     "eval.passes": (2, 4, 8, 12, 15),
+}
+RECURRENT = {
+    "model.name": "transformer",
+    "model.width": 64,
+    "model.layers": 2,
+    "model.recurrences": 2,
+    **SWITCHES,
 }
 # What the paper's graph and molecule models share.
 PAPER = {
@@ -45,6 +53,7 @@ _PAPER_SIZE = {
 VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
+    "recurrent": RECURRENT,
     "paper": _TRANSFORMER | PAPER | _PAPER_SIZE,
 }
 

@@ -35,6 +35,7 @@ _PAPER_SIZE = {
 VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
+    "recurrent": graph_families.RECURRENT,
     "paper": _TRANSFORMER | graph_families.PAPER | _PAPER_SIZE,
 }
 

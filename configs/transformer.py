@@ -5,7 +5,7 @@
 small: 6x6 Sudoku, in two minutes on one core.
 short: 9x9 Sudoku, in ten minutes on one core.
 long: the same network for 75 minutes, which makes the shipped weights `transformer`.
-search: teaches those weights to search, with the verifier's labels. It does not search well yet.
+search: 25 minutes more with the verifier's labels, which makes the weights `transformer_search`.
 paper: the published model and settings, about 1e17 FLOP. NOT RUN beyond a few steps on a GPU.
 
 docs/studies/transformer.md explains the switches, and has the scores.
@@ -54,6 +54,15 @@ _SMALL = {
     "decoder.name": "fixed_k",
     "decoder.recurrences": 6,
     "decoder.budget": 48,
+}
+# What the side tasks take over from this recipe.
+SWITCHES = {
+    "model.expansion": 2,
+    "model.activation": "squared_relu",
+    "model.pair_bias": 4.0,
+    "optimiser.schedule": "linear",
+    "optimiser.muon_momentum": 0.9,
+    "optimiser.adam_for": ("*embedding", "positions", "readout/kernel"),
 }
 _SHORT = {
     "steps": 2800,
@@ -111,8 +120,10 @@ _SEARCH = _SHORT | {
     "decoder.name": "backtracking",
     "decoder.window": 4,
     "decoder.budget": 16384,
-    "eval.splits": ("validation",),
-    "eval.size": 64,
+    "decoder.backtracking.prune": 2e-4,
+    "decoder.backtracking.stall": 9.0,
+    "decoder.backtracking.conflict": 0.5,
+    "decoder.backtracking.caution": 0.25,
 }
 
 VARIANTS = {"small": _SMALL, "paper": {}, "short": _SHORT, "long": _LONG, "search": _SEARCH}

@@ -76,10 +76,15 @@ def in_columns(pairs: Operands) -> Written:
     return Written(pairs, np.zeros_like(answers), answers)
 
 
-def in_a_line(pairs: Operands) -> Written:
-    """`A+B=SUM` and padding, with the sum alone written units first. Its length is given."""
+def in_a_line(pairs: Operands, leading_zeros: bool = False) -> Written:
+    """`A+B=SUM` and padding, with the sum alone written units first.
+
+    Its length is given, unless `leading_zeros` fill every number up to the longest there can be.
+    """
     answers, (count, _, columns) = sums(pairs), pairs.shape
     length, answer_length = _lengths(pairs[:, 0]), _lengths(answers)
+    if leading_zeros:
+        length, answer_length = np.full_like(length, columns - 1), np.full_like(length, columns)
     position = np.arange(3 * columns)
 
     def digit(numbers: np.ndarray, place: np.ndarray) -> np.ndarray:

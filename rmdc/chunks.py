@@ -8,8 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from rmdc.kernels import devices
-
 
 def mapped(function: Callable[[PyTree, int], PyTree], rows: PyTree, size: int) -> PyTree:
     """Applies `function` to chunks of rows that all have one shape, so that it compiles once.
@@ -41,13 +39,14 @@ def mean_loss(
     loss: Callable[[PyTree, PyTree], tuple[Float[Array, ""], PyTree]],
     params: PyTree,
     chunks: PyTree,
+    in_turn: bool = True,
 ) -> tuple[Float[Array, ""], PyTree]:
     """Returns the mean of `loss(params, chunk)` over a leading axis, and its other results stacked.
 
-    On one CPU, each chunk's gradient is taken straight after its loss, so that its activations are
-    still in the cache. There only the mean has a gradient, and only by `params`.
+    In turn, each chunk's gradient is taken straight after its loss, so that a CPU still has its
+    activations in the cache. Only the mean then has a gradient, and only by `params`.
     """
-    if devices.platform() != "cpu" or jax.device_count() > 1:
+    if not in_turn:
         losses, others = jax.vmap(loss, (None, 0))(params, chunks)
         return losses.mean(), others
 

@@ -30,10 +30,6 @@ def _public(name: str) -> Metrics:
     return found
 
 
-def _figure(estimate: dict[str, float]) -> Figure:
-    return Figure(estimate["value"], estimate["low"], estimate["high"])
-
-
 def _count(estimate: dict[str, float]) -> str:
     return f"{round(estimate['value'] * estimate['n'])} of {estimate['n']}"
 
@@ -66,8 +62,8 @@ def public() -> str:
                     "" if who else f"{name}; n = {solved['n']}",
                     _SOLVERS[who],
                     *map(percent, within),
-                    percent(_figure(solved)),
-                    number(_figure(median)) if median["high"] < 16384 else _median(median),
+                    percent(Figure.of(solved)),
+                    number(Figure.of(median)) if median["high"] < 16384 else _median(median),
                 ]
             )
     header = ["problems", "solver", "within 64", "within 1,024", "within 16,384"]
@@ -96,7 +92,10 @@ def generated() -> str:
     for name, label in zip(names, labels, strict=True):
         solved = [found[f"{who}board_accuracy_on_{label}"] for who in _SOLVERS]
         medians = (_median(found[f"{who}median_evaluations_on_{label}"]) for who in _SOLVERS)
-        row = [percent(_figure(solved[0]), 0), *(percent(each["value"], 0) for each in solved[1:])]
+        row = [
+            percent(Figure.of(solved[0]), 0),
+            *(percent(each["value"], 0) for each in solved[1:]),
+        ]
         rows.append(
             [
                 f"`{name}`" + ", unseen" * (name in map(str.strip, data["unseen"].split("+"))),

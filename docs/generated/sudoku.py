@@ -35,10 +35,6 @@ def _shipped(report: str, evaluator: str) -> Metrics:
     return document(f"shipped/{report}.json")["metrics"][evaluator]
 
 
-def _figure(metrics: Metrics, name: str) -> Figure:
-    return Figure(*(metrics[name][part] for part in ("value", "low", "high")))
-
-
 def _count(metrics: Metrics, name: str) -> str:
     return f"{round(metrics[name]['value'] * metrics[name]['n']):,} of {metrics[name]['n']:,}"
 
@@ -65,9 +61,11 @@ def shipped() -> str:
             *within, whole = (f"{who}board_accuracy_within_{budget}" for budget in budgets)
             shares = [
                 *(percent(found[each]["value"]) for each in within),
-                percent(_figure(found, whole), 2),
+                percent(Figure.of(found[whole]), 2),
             ]
-            rows.append([first, solver, *shares, number(_figure(found, who + "mean_evaluations"))])
+            rows.append(
+                [first, solver, *shares, number(Figure.of(found[who + "mean_evaluations"]))]
+            )
     header = ["puzzles", "solver", *(f"within {budget:,}" for budget in budgets)]
     return table([*header, "mean evaluations"], rows, labels=2)
 
@@ -75,12 +73,12 @@ def shipped() -> str:
 @block
 def demo() -> str:
     def row(label: str, seconds: str, found: Metrics, who: str = "") -> list[str]:
-        shares = (_figure(found, f"{who}board_accuracy{tail}") for tail in ("", "_within_64"))
+        shares = (Figure.of(found[f"{who}board_accuracy{tail}"]) for tail in ("", "_within_64"))
         return [
             label,
             seconds,
             *map(percent, shares),
-            number(_figure(found, who + "mean_evaluations"), 1),
+            number(Figure.of(found[who + "mean_evaluations"]), 1),
         ]
 
     reports = [document(f"demo/seed-{seed}.json") for seed in range(3)]
@@ -99,7 +97,7 @@ def guided() -> str:
     found, searches = _shipped("extreme_test", "extreme_test.csv"), ("guided", "mrv")
     labels = {"solve": "guesses to the first solution", "count": "guesses to prove it unique"}
     rows = [
-        [label, *(number(_figure(found, f"{each}_guesses_to_{aim}"), 1) for each in searches)]
+        [label, *(number(Figure.of(found[f"{each}_guesses_to_{aim}"]), 1) for each in searches)]
         for aim, label in labels.items()
     ]
     times = (
@@ -114,7 +112,7 @@ def problems() -> str:
     rows = []
     for label, file in (files | {"`transformer:small`": "transformer_small.json"}).items():
         found = (report := document(file))["metrics"]["test"]
-        solved = (_figure(found, who + "board_accuracy") for who in ("", "hand_rule_", "greedy_"))
+        solved = (Figure.of(found[who + "board_accuracy"]) for who in ("", "hand_rule_", "greedy_"))
         spent = (number(found[who + "mean_evaluations"]["value"]) for who in ("", "hand_rule_"))
         counts = found["board_accuracy"]["n"], report["data"]["test"]["trained_on"]
         rows.append([label, *map(number, counts), *map(percent, solved), *spent])

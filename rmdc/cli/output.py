@@ -91,6 +91,14 @@ def require_writable(path: str | Path | None, inputs: Iterable[str | Location] =
         raise InputError(f"cannot write {path}: the file is read-only")
 
 
+def picture_form(flag: str, path: str) -> str:
+    """Returns the format that a picture's file name asks for, once it is known to be writable."""
+    if (form := Path(path).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise InputError(f"--{flag} must end in .png, .svg or .pdf, got {path!r}")
+    require_writable(path)
+    return form
+
+
 @contextlib.contextmanager
 def command_line(words: Sequence[str]) -> Iterator[None]:
     """Makes an input of each file that the block reads, or that these arguments and flags name."""

@@ -29,14 +29,18 @@ MAX_POINTS = 200  # Of one curve. A longer log is averaged down to this.
 MAX_LABELS = 16  # With more arms than this, dots go unnamed.
 _BUDGETED = re.compile(r"(.+)_(?:within|at)_(\d+)")
 # Text stays text, and the same figure gives the same bytes.
-PLAIN_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "rmdc", "text.parse_math": False}
-_STYLE: Any = PLAIN_STYLE | {
+_FILE_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rmdc",
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+}
+PLAIN_STYLE: Any = {"text.parse_math": False}  # For making a text that holds a user's words.
+_STYLE: Any = PLAIN_STYLE | {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-NO_DATES: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+_NO_DATES: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
 class Chart(NamedTuple):
@@ -54,7 +58,7 @@ class Chart(NamedTuple):
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             if form == "svg":
                 warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer has the fonts.
-            figure, stream = Figure(figsize=(4.6, 3)), io.BytesIO()
+            figure = Figure(figsize=(4.6, 3))
             axes = figure.add_axes((0.17, 0.16, 0.79, 0.8))
             axes.set(xlabel=printable(self.labels[0]), ylabel=printable(self.labels[1]))
             axes.grid(alpha=0.25)
@@ -67,10 +71,15 @@ class Chart(NamedTuple):
                 names = [printable(name) for name, _ in self.legend]
                 axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
             box = "tight" if is_alone or not self.is_by_arm else None
-            figure.savefig(
-                stream, format=form, dpi=300, bbox_inches=box, metadata=NO_DATES.get(form)
-            )
-        return stream.getvalue()
+            return saved(figure, form, dpi=300, bbox_inches=box)
+
+
+def saved(figure: Figure, form: str, **options: Any) -> bytes:
+    """Returns a figure's file, with no date in it. The options are those of `Figure.savefig`."""
+    stream = io.BytesIO()
+    with matplotlib.rc_context(_FILE_STYLE):
+        figure.savefig(stream, format=form, metadata=_NO_DATES.get(form), **options)
+    return stream.getvalue()
 
 
 class Charts(NamedTuple):

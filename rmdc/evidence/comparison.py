@@ -125,13 +125,13 @@ def _results(
         header += ["difference", "higher on", "lower on", "p"]
         title += f", and paired differences from {base.name}"
     rows: list[list[Cell]] = []
-    overlaps = []
+    overlaps, lacking = [], collections.defaultdict(list)
     for metric in metrics:
         found = samples(arms, metric)
         against = found.get(base.name)
         for arm in [only] if only else arms:
             if arm.name not in found:
-                notes.append(f"Not every run of {arm.name} has {metric}.")
+                lacking[arm.name].append(metric)
                 continue
             sample, contrast = found[arm.name], []
             if against and sample.data_sha256 != against.data_sha256:
@@ -141,6 +141,9 @@ def _results(
             row = [metric, arm.name, len(arm.runs), estimate(metric, sample), *contrast]
             rows.append(row + [None] * (len(header) - len(row)))
             overlaps.append(arm.overlap(metric.partition(".")[0]))
+    for name, (first, *others) in lacking.items():
+        more = f", or {len(others)} more of the metrics" if others else ""
+        notes.append(f"Not every run of {name} has {first}{more}.")
     if any(overlaps):
         header.append("examples")
         rows = [[*row, overlap] for row, overlap in zip(rows, overlaps, strict=True)]

@@ -21,7 +21,7 @@ class Figure(NamedTuple):
     is_share: bool = False
 
     @classmethod
-    def of(cls, estimate: Mapping[str, float], is_share: bool) -> "Figure":
+    def of(cls, estimate: Mapping[str, float], is_share: bool = False) -> "Figure":
         return cls(estimate["value"], estimate["low"], estimate["high"], is_share)
 
     def __str__(self) -> str:

@@ -60,3 +60,12 @@ def test_problems_follow_from_the_seed():
     first, again, other = (addition.operands([seed, 7], "train", 8, 1, 20) for seed in (0, 0, 1))
     assert (first == again).all()
     assert (first != other).any()
+
+
+def test_leading_zeros_give_every_line_one_layout():
+    pairs = addition.widened(addition.operands([1], "test", 100, 1, 5), 6)
+    written = addition.in_a_line(pairs, leading_zeros=True)
+    for (a, b), prompt, tokens in zip(pairs, written.prompts, written.tokens, strict=True):
+        question, total = f"{number(a):06}+{number(b):06}=", f"{number(a) + number(b):07}"
+        assert "".join(SYMBOLS[t] for t in tokens) == question + total[::-1]
+        assert "".join(SYMBOLS[t] for t in prompt) == question + "?" * 7

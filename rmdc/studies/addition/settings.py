@@ -24,6 +24,9 @@ class _Data(Settings):
     chain_share: float = setting(
         0.5, "The share of training problems with a run that a carry must cross.", least=0, most=1
     )
+    leading_zeros: bool = option(
+        False, "Whether numbers in a line are filled up to one length, which hides the sum's."
+    )
 
 
 class _Model(TokenNetworkSettings):

@@ -24,7 +24,8 @@ def build(config: AdditionSettings) -> Task:
     """Returns the addition task."""
     data, size = config.data, config.train.batch_size
     is_in_columns = masked.takes(config.model.part("name", values=addition.PAD), "beside")
-    write = addition.in_columns if is_in_columns else addition.in_a_line
+    in_a_line = functools.partial(addition.in_a_line, leading_zeros=data.leading_zeros)
+    write = addition.in_columns if is_in_columns else in_a_line
     model = masked.MaskedDiffusion(
         config.model.part("name", values=10 if is_in_columns else addition.PAD),
         config.train.part("objective"),

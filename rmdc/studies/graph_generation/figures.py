@@ -1,6 +1,5 @@
 """Sets trained models beside what is known exactly of each family, as a table and as a plot."""
 
-import io
 import re
 from collections.abc import Sequence
 
@@ -35,8 +34,8 @@ def table(arms: Sequence[Arm]) -> tables.Table:
     return tables.Table("Graph families", ["arm", *header, *_MEASURED], rows)
 
 
-def plot(arms: Sequence[Arm]) -> bytes:
-    """An SVG document: one-pass validity, and validity by passes, against total correlation."""
+def plot(arms: Sequence[Arm]) -> Figure:
+    """Draws one-pass validity, and validity by passes, against total correlation."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     one_pass, by_passes = figure.subplots(1, 2, sharex=True)
     names = sorted({name for arm in arms for name in _families(arm)} or FAMILIES, key=_correlation)
@@ -60,12 +59,10 @@ def plot(arms: Sequence[Arm]) -> bytes:
             axes.plot([*map(_correlation, families)], values, shape, **style)
     one_pass.set_yscale("log")
     by_passes.yaxis.set_major_formatter(PercentFormatter(1))
-    stream = io.BytesIO()
     with matplotlib.rc_context(charts.PLAIN_STYLE):
         one_pass.legend(fontsize=8)
         by_passes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
-        figure.savefig(stream, format="svg", metadata=charts.NO_DATES["svg"])
-    return stream.getvalue()
+    return figure
 
 
 def _families(arm: Arm) -> list[str]:

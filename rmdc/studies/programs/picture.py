@@ -1,6 +1,5 @@
 """Pictures of a graph. Steps run down the page, and a node's inputs stand to its right."""
 
-import io
 import warnings
 from collections import defaultdict
 from typing import Any
@@ -38,7 +37,7 @@ def as_image(graph: Graph, format: str) -> bytes:
     from matplotlib.figure import Figure
     from matplotlib.patches import FancyArrowPatch, Rectangle
 
-    from rmdc.evidence.charts import PLAIN_STYLE
+    from rmdc.evidence.charts import PLAIN_STYLE, saved
 
     places = _places(graph)
     columns, rows = (max(along) + 1 for along in zip(*places.values(), strict=True))
@@ -58,9 +57,7 @@ def as_image(graph: Graph, format: str) -> bytes:
         for source, target, kind, _ in graph.edges:
             (start, end), style = _arrow(places[source], places[target], kind)
             axes.add_artist(FancyArrowPatch(start, end, **_ARROW, **style))
-        stream = io.BytesIO()
-        figure.savefig(stream, format=format, metadata={"Date": None} if format == "svg" else None)
-    return stream.getvalue()
+        return saved(figure, format)
 
 
 def _arrow(source: tuple[int, int], target: tuple[int, int], kind: int) -> tuple[Any, Any]:

@@ -16,7 +16,7 @@ from absl import flags
 
 from rmdc import storage
 from rmdc.cli.flags import Flags
-from rmdc.cli.output import open_output, require_writable
+from rmdc.cli.output import open_output, picture_form
 from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.evidence import arms, comparison, documents, published, report, runs
@@ -24,7 +24,6 @@ from rmdc.evidence.tables import Cell, Figure, Table
 from rmdc.storage import Location
 
 _ARMS = ("learned", "hand", "none")
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def define_flags(define: Flags) -> None:
@@ -47,16 +46,15 @@ def run(flag_values: flags.FlagValues, args: list[str]) -> int:
 
 
 def _plot(path: Location, output: str) -> None:
-    require_writable(output)
-    if (suffix := Path(output).suffix.lower()) not in _PICTURES:
-        raise InputError(f"--output must end in one of {', '.join(_PICTURES)}, got {output!r}")
+    form = picture_form("output", output)
     file = path / runs.REPORT if path.is_dir() else path
     metrics = documents.read_versioned(file, report.FORMAT_VERSION).get("metrics", {})
 
+    from rmdc.evidence import charts
     from rmdc.studies.ruler import plots
 
     with open_output(output, [file]) as stream:
-        plots.calibration(metrics).savefig(stream, format=suffix[1:])
+        stream.write(charts.saved(plots.calibration(metrics), form))
 
 
 def _recovery(root: Location, metric: str) -> Table:

@@ -1,10 +1,8 @@
 """Measures and draws where a trained transformer's heads look, against Sudoku's true groups."""
 
-import io
 import math
 
 import jax
-import matplotlib
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 from matplotlib.figure import Figure
@@ -62,7 +60,7 @@ def table(weights: Weights) -> tables.Table:
     return tables.Table("The share of attention within a cell's own groups", ["", *groups], rows)
 
 
-def plot(weights: Weights, form: str) -> bytes:
+def plot(weights: Weights) -> Figure:
     """Draws a board for each head and each of three cells, shaded by that cell's attention."""
     side = math.isqrt(weights.shape[-1])
     (height, width), cells = box_shape(side), [(0, 1), (side // 2, side // 2), (side - 2, side - 1)]
@@ -76,10 +74,7 @@ def plot(weights: Weights, form: str) -> bytes:
         axes.hlines(np.arange(height, side, height) - 0.5, -0.5, side - 0.5, "black", lw=0.6)
         axes.vlines(np.arange(width, side, width) - 0.5, -0.5, side - 0.5, "black", lw=0.6)
         axes.set(xticks=[], yticks=[], title="" if place else f"head {head + 1}")
-    stream = io.BytesIO()
-    with matplotlib.rc_context(charts.PLAIN_STYLE):
-        figure.savefig(stream, format=form, metadata=charts.NO_DATES.get(form))
-    return stream.getvalue()
+    return figure
 
 
 def _groups(side: int) -> dict[str, Bool[np.ndarray, "cell cell"]]:

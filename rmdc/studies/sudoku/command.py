@@ -8,17 +8,13 @@ over generated validation puzzles. The plot draws that attention from three cell
   rmdc attention --plot=attention.png
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from rmdc.cli.flags import Flags
-from rmdc.cli.output import open_output, require_writable
+from rmdc.cli.output import open_output, picture_form, require_writable
 from rmdc.cli.tables import define_output_flags, formatted
 from rmdc.errors import InputError
 from rmdc.training import weights
-
-_FORMS = ("png", "svg", "pdf")
 
 
 def define_flags(define: Flags) -> None:
@@ -33,20 +29,18 @@ def run(options: flags.FlagValues, args: list[str]) -> int:
         raise InputError(
             f"attention takes flags only, got {args[0]!r}. See `rmdc attention --help`."
         )
-    form = Path(options.plot or "").suffix.lower()[1:]
-    if options.plot and form not in _FORMS:
-        raise InputError(f"--plot must end in .{', .'.join(_FORMS)}, got {options.plot!r}")
+    form = options.plot and picture_form("plot", options.plot)
     inputs = [weights.located(options.weights)]
-    for path in (options.output, options.plot):
-        require_writable(path)
+    require_writable(options.output)
 
     from rmdc.boards import model
+    from rmdc.evidence import charts
     from rmdc.studies.sudoku import attention
 
     found = attention.mean_weights(model.load(options.weights), options.steps)
     with open_output(options.output, inputs) as stream:
         stream.write(formatted(options, attention.table(found)))
-    if options.plot:
+    if form:
         with open_output(options.plot, inputs) as stream:
-            stream.write(attention.plot(found, form))
+            stream.write(charts.saved(attention.plot(found), form))
     return 0

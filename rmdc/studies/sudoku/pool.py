@@ -19,6 +19,7 @@ from rmdc.boards.marks import OPEN, Beliefs, Marks, board_of, select
 from rmdc.boards.recurrence import Recurrence, Slots
 from rmdc.data_gen.families import Examples
 from rmdc.diffusion import objectives
+from rmdc.kernels import devices
 from rmdc.kernels.problem import Problem
 from rmdc.studies.sudoku import teacher
 from rmdc.studies.sudoku.settings import TrainSettings
@@ -64,7 +65,8 @@ class PoolLoss:
         count = self.settings.pool // self.settings.chunk
         split = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), pool)
         keys = jax.random.split(key, count)
-        loss, (split, metrics) = chunks.mean_loss(self._loss, params, (split, keys))
+        in_turn = devices.platform() == "cpu" and jax.device_count() == 1
+        loss, (split, metrics) = chunks.mean_loss(self._loss, params, (split, keys), in_turn)
         pool = jax.tree.map(lambda leaf, like: leaf.reshape(like.shape), split, pool)
         return loss, (pool, jax.tree.map(jnp.mean, metrics))
 

@@ -5,6 +5,7 @@ import pytest
 
 from rmdc.boards import singles
 from rmdc.boards.marks import marks_of
+from rmdc.boards.settings import BacktrackingSettings
 from rmdc.data_gen.generate import generate
 from rmdc.kernels.problem import SUDOKU, all_different
 from rmdc.studies.sudoku import teacher
@@ -64,3 +65,30 @@ def test_merit_is_fitted_by_the_oracles_tree_sizes():
     # Some multiple of minus the log of the true tree fits perfectly, whatever is added to it.
     losses = [jax.jit(loss)(scale * merit + 5) for scale in range(-8, 9)]
     assert min(losses[9:]) < 1e-6 < 0.1 < min(losses[:9])
+
+
+def test_one_alarm_at_any_conflict_is_enough_for_a_board():
+    in_conflict = np.zeros((1, 1, 4, 2), bool)
+    in_conflict[..., :2, 0] = True
+
+    def losses(alarmed, labels=in_conflict, is_doomed=True):
+        logits = np.full(labels.shape, -20, "f")
+        logits[..., alarmed, 0] = 20
+        arguments = logits, labels, np.array([is_doomed])
+        both = teacher.board_conflict_loss, teacher.conflict_loss
+        return [loss(*arguments).item() for loss in both]
+
+    assert losses([0]) == pytest.approx([0, 10], abs=1e-3)
+    assert losses([3])[0] > 19  # An alarm elsewhere does not count.
+    assert losses([], in_conflict & False)[0] == pytest.approx(0, abs=1e-3)
+    false_alarms = [losses([0], in_conflict & False, doomed)[0] for doomed in (False, True)]
+    assert false_alarms[0] > 10 * false_alarms[1] > 0
+
+
+def test_pruning_pushes_a_struck_candidate_until_the_decoder_would_drop_it():
+    def push(p):
+        logits, is_struck = jnp.log(jnp.array([[p, 1 - p]])), jnp.array([[True, False]])
+        return jax.grad(teacher.pruning_loss)(logits, is_struck)[0, 0]
+
+    threshold = BacktrackingSettings().prune
+    assert push(0.1) > push(threshold) > 0.5 and push(threshold / 1000) < 0.01
