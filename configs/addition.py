@@ -4,6 +4,7 @@
 
 columns: a recurrent network that is told which digits share a column, on up to 20 digits.
 line: a small transformer that reads `A+B=` as the paper's does, on up to 3 digits.
+unaided: a recurrent transformer that reads such a line, on up to 20 digits.
 paper: the published model and settings, on up to 20 digits. Shape-checked, but NOT RUN.
 """
 
@@ -26,17 +27,18 @@ VARIANTS: dict[str, dict] = {
         "train.batch_size": 48,
         "eval.passes": (1, 2, 4),
     },
-    "recurrent": {
+    "unaided": {
         **_IN_A_LINE,
-        "steps": 1500,
+        "steps": 2500,
         "data.chain_share": 0.5,
         "data.leading_zeros": True,
         "model.width": 48,
         "model.layers": 1,
-        "model.recurrences": 3,
+        "model.recurrences": 5,
         **SWITCHES,
         "train.objective": "direct",
         "train.batch_size": 32,
+        "eval.size": 10_000,
         "eval.passes": (1,),
     },
     "paper": {
@@ -62,6 +64,8 @@ def get_config(variant: str = "columns") -> ConfigDict:
 
 
 def get_sweep(variant: str = "columns") -> dict:
+    if variant == "unaided":
+        return dict(arms=dict(treatment={}, control={"model.pair_bias": 0.0}), seeds=(0, 1, 2))
     arms: dict[str, dict] = {
         "treatment": {},
         "control": {"train.objective": "mdlm"},
@@ -76,6 +80,18 @@ def get_sweep(variant: str = "columns") -> dict:
 
 def get_gates(variant: str = "columns") -> dict:
     right = "test.exact_match"
+    if variant == "unaided":
+        return {
+            "one_pass": dict(
+                hypothesis="Every seed adds 99.9% of 20-digit sums in one pass.",
+                conditions=[dict(metric=right, at_least=0.999, across="examples")],
+            ),
+            "pair_bias": dict(
+                hypothesis="A learned score for each two positions is worth ten points.",
+                varies=["model.pair_bias"],
+                conditions=[dict(metric=right, versus="control", at_least=0.1)],
+            ),
+        }
     reliably = dict(at_least=0.99, across="examples")
     gates = {
         "curriculum": dict(

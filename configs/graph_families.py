@@ -4,6 +4,7 @@
 
 pairs: one pair network for all ten families.
 transformer: a small flat transformer on one family.
+unaided: a larger one on all ten, in half an hour on one core.
 paper: the published model and settings. Shape-checked, but NOT RUN.
 """
 
@@ -24,12 +25,14 @@ _TRANSFORMER = {
     "eval.curve_size": 2048,
     "eval.passes": (2, 4, 8, 12, 15),
 }
-RECURRENT = {
+UNAIDED = {
+    "steps": 12_000,
     "model.name": "transformer",
-    "model.width": 64,
-    "model.layers": 2,
-    "model.recurrences": 2,
+    "model.width": 96,
+    "model.layers": 6,
     **SWITCHES,
+    "optimiser.learning_rate": 7e-3,
+    "optimiser.weight_decay": 0.05,
 }
 # What the paper's graph and molecule models share.
 PAPER = {
@@ -53,7 +56,7 @@ _PAPER_SIZE = {
 VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
-    "recurrent": RECURRENT,
+    "unaided": UNAIDED,
     "paper": _TRANSFORMER | PAPER | _PAPER_SIZE,
 }
 
@@ -63,6 +66,8 @@ def get_config(variant: str = "pairs") -> ConfigDict:
 
 
 def get_sweep(variant: str = "pairs") -> dict:
+    if variant == "unaided":
+        return dict(arms=dict(treatment={}), seeds=(0,))
     budgets = dict(control={}, any_budget={"train.objective": "any_budget"})
     return dict(arms=dict(treatment={}) if variant == "pairs" else budgets, seeds=(0, 1, 2))
 
@@ -81,7 +86,7 @@ def get_gates(variant: str = "pairs") -> dict:
             ],
         )
 
-    if variant != "pairs":
+    if variant not in ("pairs", "unaided"):
         worse = dict(arm="any_budget", versus="control", at_most=0.0)
         return {
             "any_budget": dict(
@@ -91,10 +96,11 @@ def get_gates(variant: str = "pairs") -> dict:
             ),
             "entropy_budget": entropy_budget("control", 12),
         }
+    across = "seeds" if variant == "pairs" else "examples"
     return {
         "valid": dict(
             hypothesis="Decoded a bit at a time, 95% of each family's samples are members.",
-            conditions=in_each_family("validity", "seeds", at_least=0.95),
+            conditions=in_each_family("validity", across, at_least=0.95),
         ),
         "nearly_all_valid": dict(
             hypothesis="In each seed 99.9% are, over all families and as counted in each one.",

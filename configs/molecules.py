@@ -4,6 +4,7 @@
 
 pairs: the pair network.
 transformer: a small flat transformer.
+unaided: a larger one, in half an hour on one core.
 paper: the published model and settings. Shape-checked, but NOT RUN.
 """
 
@@ -35,7 +36,7 @@ _PAPER_SIZE = {
 VARIANTS: dict[str, dict] = {
     "pairs": {},
     "transformer": _TRANSFORMER,
-    "recurrent": graph_families.RECURRENT,
+    "unaided": graph_families.UNAIDED | {"steps": 11_000, "train.batch_size": 64},
     "paper": _TRANSFORMER | graph_families.PAPER | _PAPER_SIZE,
 }
 
@@ -45,13 +46,15 @@ def get_config(variant: str = "pairs") -> ConfigDict:
 
 
 def get_sweep(variant: str = "pairs") -> dict:
+    if variant == "unaided":
+        return dict(arms=dict(treatment={}), seeds=(0,))
     positions = dict(control={}, learned={"model.positions": "learned"})
     return dict(arms=dict(treatment={}) if variant == "pairs" else positions, seeds=(0, 1, 2))
 
 
 def get_gates(variant: str = "pairs") -> dict:
     valid, counted = "test.validity", "test.counted_validity"
-    if variant != "pairs":
+    if variant not in ("pairs", "unaided"):
         return {
             "positions": dict(
                 hypothesis="Learned positions give more valid molecules than rotary ones.",
@@ -63,14 +66,15 @@ def get_gates(variant: str = "pairs") -> dict:
                 conditions=[dict(metric=counted, baseline=valid, arm="control", at_least=0.0)],
             ),
         }
+    own = {} if variant == "pairs" else dict(across="examples")  # `unaided` has one seed.
     return {
         "valid": dict(
             hypothesis="Samples are as often valid as the paper's baseline's, and are not copies.",
             conditions=[
-                dict(metric=valid, at_least=0.775),
-                dict(metric=counted, at_least=0.891),
-                dict(metric="test.uniqueness", at_least=0.9),
-                dict(metric="test.novelty", at_least=0.2),
+                dict(metric=valid, at_least=0.775, **own),
+                dict(metric=counted, at_least=0.891, **own),
+                dict(metric="test.uniqueness", at_least=0.9, **own),
+                dict(metric="test.novelty", at_least=0.2, **own),
             ],
         ),
         "nearly_all_valid": dict(

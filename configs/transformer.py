@@ -5,7 +5,7 @@
 small: 6x6 Sudoku, in two minutes on one core.
 short: 9x9 Sudoku, in ten minutes on one core.
 long: the same network for 75 minutes, which makes the shipped weights `transformer`.
-search: 25 minutes more with the verifier's labels, which makes the weights `transformer_search`.
+search: teaches those weights to search, with the verifier's labels, in 25 minutes.
 paper: the published model and settings, about 1e17 FLOP. NOT RUN beyond a few steps on a GPU.
 
 docs/studies/transformer.md explains the switches, and has the scores.

@@ -61,6 +61,8 @@ _OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|bad_alloc")
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command line, by default the process's own, and returns its exit code."""
     if argv is None:
+        if sys.argv[1:2] == ["train"]:
+            process.keep_freed_memory()
         process.prepare()
     handler = logging.StreamHandler(sys.stderr)
     log = logging.getLogger("rmdc")

@@ -1,7 +1,9 @@
-"""Makes the `rmdc` process end promptly on a signal, and notice when its output is lost."""
+"""Sets up the `rmdc` process: its memory, a prompt end on a signal, and checks of its output."""
 
+import ctypes
 import io
 import os
+import platform
 import signal
 import sys
 import threading
@@ -11,6 +13,9 @@ from typing import Any
 from rmdc.cli import output
 
 _GRACE_SECONDS = 1  # For Python to unwind by itself, which it cannot while native code runs.
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX. Only its first arena keeps over 64 MB.
+_KEEPING = {-1: 2**30, -3: 2**29, -8: 1}
+_FEW_CORES = 4  # On more, the compiler's threads might queue for that one arena.
 
 
 def prepare() -> None:
@@ -30,6 +35,17 @@ def prepare() -> None:
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     threading.Thread(target=_watch, args=[signals], daemon=True).start()
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc reuse large buffers. This must come before any other thread starts.
+
+    XLA allocates a step's workspace anew each time. By default one of over 32 MB goes back to the
+    system, and faulting its pages in again can take as long as the step's arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc" and len(os.sched_getaffinity(0)) <= _FEW_CORES:
+        for parameter, value in _KEEPING.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def abandon_output() -> None:
