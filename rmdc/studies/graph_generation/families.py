@@ -19,6 +19,7 @@ from rmdc.studies.graph_generation.model import (
     inputs_of,
     loss,
     model_of,
+    rehearsed,
     sampling,
     stream,
 )
@@ -62,10 +63,15 @@ class Families:
 @configured(FamilySettings)
 def build(config: FamilySettings) -> Task:
     """Returns the graph families' task."""
-    families, size = Families(config.data.families), config.train.batch_size
+    families = Families(config.data.families)
+    model = model_of(config, families.nodes, values=2, labels=len(families.names))
+    return rehearsed(functools.partial(_task, config, families), model, values=2)
+
+
+def _task(config: FamilySettings, families: Families, model: masked.MaskedDiffusion) -> Task:
+    size = config.train.batch_size
     count, length = families.is_used.shape
     weights = np.array([getattr(config.data.weights, name[:-1]) for name in families.names])
-    model = model_of(config, families.nodes, values=2, labels=count)
     inputs = functools.partial(inputs_of, model)
     if count > 1 and not masked.takes(model.network, "labels"):
         raise InputError(

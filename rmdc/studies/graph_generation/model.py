@@ -1,16 +1,19 @@
 """What both tasks share: the model that a config describes, and how it is sampled."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from rmdc.data_gen import HELD_OUT
 from rmdc.diffusion import rules
 from rmdc.diffusion.masked import CutOff, Inputs, MaskedDiffusion, takes
 from rmdc.studies.graph_generation.settings import GraphSettings, SamplerSettings
-from rmdc.training.task import Params
+from rmdc.training.task import Params, Rehearsed, Task
 
 
 def model_of(config: GraphSettings, nodes: int, values: int, labels: int = 1) -> MaskedDiffusion:
@@ -21,6 +24,24 @@ def model_of(config: GraphSettings, nodes: int, values: int, labels: int = 1) ->
         corruption=config.train.corruption,
         caps_budget=config.decoder.cap_budget,
     )
+
+
+class _Indifferent(nn.Module):
+    """Finds all tokens equally likely, at no cost."""
+
+    values: int
+
+    def __call__(self, tokens: Array, passes: Any = None, labels: Any = None) -> Array:
+        return jnp.zeros((*tokens.shape, self.values))
+
+
+def rehearsed(
+    task_of: Callable[[MaskedDiffusion], Task], model: MaskedDiffusion, values: int
+) -> Task:
+    """Returns the task of a model, whose evaluators rehearse without its network."""
+    task, cheap = task_of(model), task_of(dataclasses.replace(model, network=_Indifferent(values)))
+    both = {name: Rehearsed(each, cheap.evaluators[name]) for name, each in task.evaluators.items()}
+    return dataclasses.replace(task, evaluators=both)
 
 
 def inputs_of(model: MaskedDiffusion, labels: PyTree) -> Inputs:

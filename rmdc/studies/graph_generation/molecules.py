@@ -10,13 +10,20 @@ from jaxtyping import Bool, Integer, PyTree
 from rmdc.data_gen import HELD_OUT
 from rmdc.data_gen.molecules import sets
 from rmdc.data_gen.molecules.encoding import BOND_TOKENS, Encoding
-from rmdc.diffusion import objectives
+from rmdc.diffusion import masked, objectives
 from rmdc.errors import InputError
 from rmdc.evidence import statistics
 from rmdc.evidence.hashes import arrays_sha256, json_sha256
 from rmdc.evidence.report import Evaluation
 from rmdc.studies.graph_generation import chemistry
-from rmdc.studies.graph_generation.model import curve_decoders, loss, model_of, sampling, stream
+from rmdc.studies.graph_generation.model import (
+    curve_decoders,
+    loss,
+    model_of,
+    rehearsed,
+    sampling,
+    stream,
+)
 from rmdc.studies.graph_generation.settings import MoleculeSettings, SamplerSettings
 from rmdc.training.task import Evaluator, Params, Task, configured
 
@@ -55,9 +62,14 @@ class Vocabulary:
 def build(config: MoleculeSettings) -> Task:
     """Returns the molecules' task."""
     encoding = Encoding(config.data.atoms, config.data.slots)
-    vocabulary, batch_size = Vocabulary(encoding), config.train.batch_size
+    vocabulary = Vocabulary(encoding)
     model = model_of(config, encoding.slots, vocabulary.values)
     model = dataclasses.replace(model, allowed=vocabulary.allowed())
+    return rehearsed(functools.partial(_task, config, encoding), model, vocabulary.values)
+
+
+def _task(config: MoleculeSettings, encoding: Encoding, model: masked.MaskedDiffusion) -> Task:
+    vocabulary, batch_size = Vocabulary(encoding), config.train.batch_size
 
     @functools.cache
     def everything() -> sets.Molecules:
