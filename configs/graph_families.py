@@ -26,7 +26,7 @@ _TRANSFORMER = {
     "eval.passes": (2, 4, 8, 12, 15),
 }
 UNAIDED = {
-    "steps": 12_000,
+    "steps": 10_500,
     "model.name": "transformer",
     "model.width": 96,
     "model.layers": 6,
@@ -97,7 +97,7 @@ def get_gates(variant: str = "pairs") -> dict:
             "entropy_budget": entropy_budget("control", 12),
         }
     across = "seeds" if variant == "pairs" else "examples"
-    return {
+    gates = {
         "valid": dict(
             hypothesis="Decoded a bit at a time, 95% of each family's samples are members.",
             conditions=in_each_family("validity", across, at_least=0.95),
@@ -113,5 +113,7 @@ def get_gates(variant: str = "pairs") -> dict:
             hypothesis="Each family is drawn within a total variation of 0.1 from uniform.",
             conditions=in_each_family("distance", "examples", at_most=0.1),
         ),
-        "entropy_budget": entropy_budget("treatment", 12),
     }
+    if variant == "unaided":  # One seed cannot show a difference between decoders.
+        return gates
+    return gates | {"entropy_budget": entropy_budget("treatment", 12)}
