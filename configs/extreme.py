@@ -8,7 +8,7 @@ folder, with random symmetries and with no label from the verifier. It decodes w
 exact check. docs/studies/extreme.md says where the files come from, and has the scores.
 
 equivariant: the block that is told the groups.
-transformer: the network of `transformer:long`, which is told nothing. NOT RUN.
+transformer: the network of `transformer:long`, which is told nothing. It takes 75 minutes.
 """
 
 from ml_collections import ConfigDict

@@ -55,7 +55,7 @@ _SMALL = {
     "decoder.recurrences": 6,
     "decoder.budget": 48,
 }
-# What the side tasks take over from this recipe.
+# The side tasks take these too. Sudoku has its own `pair_bias` and `adam_for`.
 SWITCHES = {
     "model.expansion": 2,
     "model.activation": "squared_relu",
@@ -65,12 +65,11 @@ SWITCHES = {
     "optimiser.adam_for": ("*embedding", "positions", "readout/kernel"),
 }
 _SHORT = {
+    **SWITCHES,
     "steps": 2800,
     "checkpoint_every": 1000,
     "data.train_size": 20_000,
     "model.width": 64,
-    "model.expansion": 2,
-    "model.activation": "squared_relu",
     "model.pair_bias": 1.0,
     "model.pair_rank": 8,
     "model.attention_gain": 5.0,
@@ -80,8 +79,6 @@ _SHORT = {
     "optimiser.name": "muon",
     "optimiser.learning_rate": 1e-2,
     "optimiser.warmup_steps": 50,
-    "optimiser.schedule": "linear",
-    "optimiser.muon_momentum": 0.9,
     "optimiser.weight_decay": 0.05,
     "optimiser.adam_for": ("tokens/embedding", "positions", "excluded", "readout/kernel"),
     "train.pool": 96,

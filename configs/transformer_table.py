@@ -42,7 +42,8 @@ _NO_POOL = {
     "decoder.recurrences": 8,
 }
 # With the recipe's gains, a network that reads the board only once stays at chance for long.
-_READS_ONCE = {"model.injection": False, "model.input_gain": 8.0, "model.attention_gain": 1.0}
+_LOUD_INPUT = {"model.input_gain": 8.0, "model.attention_gain": 1.0}
+_READS_ONCE = _LOUD_INPUT | {"model.injection": False}
 _OTHER_DECODERS = ("one_pass", "entropy_budget", "threshold", "remasking", "random_order")
 _ARMS: dict[str, dict[str, dict]] = {
     "claims": {
@@ -51,6 +52,7 @@ _ARMS: dict[str, dict[str, dict]] = {
         "no_deep_supervision": {"train.supervision": "last"},
         "mdlm": {"train.objective": "mdlm"},
         "no_injection": _READS_ONCE,
+        "injection": _LOUD_INPUT,  # The control of `no_injection`.
         "direct": {"train.objective": "direct"},
         "feed_forward": {
             **_NO_POOL,
@@ -100,11 +102,11 @@ def get_gates(variant: str = "claims") -> dict:
     table, _ = two_parts(_ARMS, variant, "table", "arm")
     arms, solved = get_sweep(variant)["arms"], "test.board_accuracy"
 
-    def ahead_of(arm: str, hypothesis: str, **limits: float) -> dict:
-        common = dict(arm="full", versus=arm)
+    def ahead_of(arm: str, hypothesis: str, whole: str = "full", **limits: float) -> dict:
+        common = dict(arm=whole, versus=arm)
         return dict(
             hypothesis=hypothesis,
-            varies=[*fields.differences(arms["full"].to_dict(), arms[arm].to_dict())],
+            varies=[*fields.differences(arms[whole].to_dict(), arms[arm].to_dict())],
             conditions=[
                 dict(metric=solved, **common, **(limits or dict(at_least=0))),
                 dict(metric="flops.training", **common, times=1.03, at_most=0, across="nothing"),
@@ -128,6 +130,7 @@ def get_gates(variant: str = "claims") -> dict:
         "injection": ahead_of(
             "no_injection",
             "Input injection is worth under five points either way.",
+            whole="injection",
             at_least=-0.05,
             at_most=0.05,
         ),

@@ -35,6 +35,25 @@ def shipped() -> str:
 
 
 @block
+def search() -> str:
+    found = document("transformer/search.json")["metrics"][_EXTREME]
+    taught = document("shipped/extreme_test.json")["metrics"][_EXTREME]
+
+    def row(name: str, told: str, metrics: dict[str, Any], prefix: str = "") -> list[str]:
+        ends = ("_within_64", "_within_1024", "")
+        shares = (percent(Figure.of(metrics[f"{prefix}board_accuracy{end}"])) for end in ends)
+        return [name, told, *shares, number(Figure.of(metrics[f"{prefix}mean_evaluations"]))]
+
+    rows = [
+        row("`transformer:search`", "nothing", found),
+        row("hand rule, with the same decoder", "the rules", found, "hand_rule_"),
+        row("the weights `sudoku`", "the groups", taught),
+    ]
+    header = ["", "is told", "within 64", "within 1,024", "within 16,384", "mean evaluations"]
+    return table(header, rows, labels=2)
+
+
+@block
 def pilot() -> str:
     listed = [
         ("full", "the whole method", "99.7%"),
@@ -53,14 +72,14 @@ def pilot() -> str:
 
 @block
 def extreme() -> str:
-    def ours(report: dict[str, Any], name: str, method: str) -> list[str]:
+    def ours(report: dict[str, Any], name: str, told: str, method: str) -> list[str]:
         found, flops = report["metrics"][_EXTREME], report["flops"]["example"]
         size = f"; n = {found['board_accuracy']['n']:,}"
         solved = [
             percent(Figure.of(found[f"{who}board_accuracy"], True)) for who in ("", "hand_rule_")
         ]
         costs = number(report["parameters"]), _flops(flops)
-        return [name + size, "the groups", method, *solved, *costs]
+        return [name + size, told, method, *solved, *costs]
 
     def theirs(name: str, told: str, method: str, solved: str, *costs: str) -> list[str]:
         return quoted(name, told, method, solved, "", *costs)
@@ -73,12 +92,23 @@ def extreme() -> str:
     }
     rows = [
         *(
-            ours(document(f"extreme/{each}.json"), "`extreme`", how)
+            ours(document(f"{folder}/{each}.json"), name, told, how)
+            for folder, name, told in (
+                ("extreme", "`extreme`", "the groups"),
+                ("extreme/transformer", "`extreme:transformer`", "no groups"),
+            )
             for each, how in methods.items()
+        ),
+        ours(
+            document("transformer/search.json"),
+            "`transformer:search`, which the verifier taught",
+            "no groups",
+            methods["backtracking"],
         ),
         ours(
             document("shipped/extreme_test.json"),
             "the weights `sudoku`, which the verifier taught",
+            "the groups",
             methods["backtracking"],
         ),
         theirs("HRM", "no groups", "recurs", "54.6%", "27M", "2.2e11"),

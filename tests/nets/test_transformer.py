@@ -109,3 +109,10 @@ def test_only_a_searching_network_reads_exclusions_and_has_three_heads(searches)
     _, heads = denoiser.unroll(params, sudoku(4).groups, marks, denoiser.initial_state(2), 1, 1)
     assert heads.shape[2] == denoiser.head_count == (3 if searches else 1)
     assert np.allclose(*heads, atol=1e-5) != searches
+
+
+def test_in_a_search_a_cells_last_candidate_reads_as_its_token():
+    denoiser, params = with_switches(searches=True)
+    marks = jnp.zeros((2, 16, 4), jnp.int8).at[:, 5].set(jnp.int8([[2, 1, 2, 2], [2, 0, 2, 2]]))
+    _, heads = denoiser.unroll(params, sudoku(4).groups, marks, denoiser.initial_state(2), 1, 1)
+    np.testing.assert_allclose(*heads, atol=1e-6)

@@ -126,3 +126,13 @@ def test_bad_settings_are_refused_before_training(field, value, message):
     with pytest.raises(InputError, match=message):
         configs.check(config := configs.overridden(configs.load("graph_families"), {field: value}))
         task.build(config)
+
+
+def test_a_rehearsal_has_the_evaluations_metrics_and_reads_no_weights():
+    sizes = {"eval.size": "8", "eval.uniformity_size": "4", "model.width": "8", "model.layers": "1"}
+    config = configs.overridden(configs.load("graph_families"), sizes | {"data.families": "tree4"})
+    built = task.build(config)
+    real = built.evaluators["test"](built.init(jax.random.key(0))[0])
+    rehearsed = built.evaluators["test"].rehearse({})
+    assert ([*real.metrics], real.data_sha256) == ([*rehearsed.metrics], rehearsed.data_sha256)
+    assert len(rehearsed.outcomes["validity"]) == 8

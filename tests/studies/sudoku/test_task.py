@@ -3,6 +3,7 @@ import numpy as np
 import optax
 import pytest
 
+from rmdc import chunks
 from rmdc.errors import InputError
 from rmdc.training import config as configs
 from rmdc.training import loop, run, weights
@@ -141,3 +142,16 @@ def test_search_starts_from_the_plain_transformers_answers_and_not_the_other_way
     jax.tree.map(np.testing.assert_array_equal, params, before.params)
     with pytest.raises(InputError, match="is another model"):
         started(config(start_from=searching))
+
+
+def test_a_search_has_the_same_gradient_whether_its_chunks_run_in_turn_or_at_once(monkeypatch):
+    fields = dict(start_from="", data__min_guesses=0, train__chunk=2, train__window=2)
+    task, key = tasks.build(config_of("transformer:search", **TINY, **fields)), jax.random.key(0)
+    arguments = *task.init(key), task.batch(1), key
+    in_turn = jax.jit(jax.grad(task.loss, has_aux=True))(*arguments)
+    mean_loss = chunks.mean_loss
+    monkeypatch.setattr(chunks, "mean_loss", lambda *args: mean_loss(*args[:3], in_turn=False))
+    at_once = jax.jit(jax.grad(task.loss, has_aux=True))(*arguments)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), in_turn, at_once)
+    assert {"pruning_loss", "conflict_loss", "merit_loss"} <= {*in_turn[1][1]}
+    assert in_turn[0]["search_readout"]["kernel"].any()
