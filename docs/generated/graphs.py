@@ -5,12 +5,14 @@ import functools
 from rmdc.data_gen import graph_families
 
 from .blocks import block
-from .figures import Sweep, change, document, gate_table, number, percent, table
+from .figures import Sweep, change, document, gate_table, number, percent, quoted, table
 
 FAMILIES = Sweep("paper/graph_families")
 FLAT_FAMILIES = Sweep("paper/graph_families_transformer")
 MOLECULES = Sweep("paper/molecules")
 FLAT_MOLECULES = Sweep("paper/molecules_transformer")
+UNAIDED_FAMILIES = Sweep("paper/graph_families_unaided")
+UNAIDED_MOLECULES = Sweep("paper/molecules_unaided")
 
 
 @block
@@ -26,11 +28,14 @@ def families() -> str:
             percent(mean(f"{family}_validity"), 2),
             number(mean(f"{family}_coverage"), 2),
             number(mean(f"{family}_distance"), 3),
+            percent(UNAIDED_FAMILIES.mean("treatment", f"{family}_validity"), 2),
+            number(UNAIDED_FAMILIES.mean("treatment", f"{family}_distance"), 3),
         ]
 
     header = ["family", "members", "TC, bits", "valid in one pass: true marginals", "the model"]
     names = FAMILIES.arms["treatment"].runs[0].config["data"]["families"]
-    return table([*header, "valid, default decoder", "coverage", "distance"], map(row, names))
+    header += ["valid, default decoder", "coverage", "distance", "`unaided`: valid", "its distance"]
+    return table(header, map(row, names))
 
 
 def _curve(sweep: Sweep, passes: tuple[int, ...], budgets: tuple[int, ...], label: str) -> str:
@@ -68,6 +73,9 @@ def families_gates() -> str:
             percent,
         ),
         FAMILIES.gate("near_uniform", "Each distance is at most 0.1."),
+        UNAIDED_FAMILIES.gate("valid", "`unaided` is 95% valid in each family."),
+        UNAIDED_FAMILIES.gate("nearly_all_valid", "It is 99.9% valid, as above.", percent),
+        UNAIDED_FAMILIES.gate("near_uniform", "Each of its distances is at most 0.1."),
         FAMILIES.gate("entropy_budget", budget, change),
         FLAT_FAMILIES.gate(
             "entropy_budget",
@@ -95,6 +103,7 @@ def round_trip() -> str:
 def molecules() -> str:
     models = [
         ("`pairs`", MOLECULES, "treatment"),
+        ("`unaided`", UNAIDED_MOLECULES, "treatment"),
         ("`transformer`, rotary positions", FLAT_MOLECULES, "control"),
         ("`transformer`, learned positions", FLAT_MOLECULES, "learned"),
     ]
@@ -102,13 +111,21 @@ def molecules() -> str:
     def counts(sweep: Sweep, arm: str, prefix: str) -> list[str]:
         return [number(sweep.mean(arm, prefix + m), 2) for m in ("heteroatoms", "multiple_bonds")]
 
-    # In these runs `validity` allows fragments, and `connected` does not.
-    shares = ("connected", "validity", "uniqueness", "novelty")
+    def shares(sweep: Sweep, arm: str, prefix: str) -> list[str]:
+        # Under version 1 of the defaults, `validity` allows fragments.
+        loose = "validity_with_fragments" if sweep is UNAIDED_MOLECULES else "validity"
+        return sweep.shares(
+            arm, *(prefix + m for m in ("connected", loose, "uniqueness", "novelty"))
+        )
+
     rows = [
-        [name, told, *sweep.shares(arm, *(prefix + m for m in shares)), *counts(sweep, arm, prefix)]
+        [name, told, *shares(sweep, arm, prefix), *counts(sweep, arm, prefix)]
         for name, sweep, arm in models
         for told, prefix in (("no", ""), ("yes", "counted_"))
     ]
+    rows.append(quoted("the paper's method", "", "99.7%", *[""] * 5))
+    rows.append(quoted("its baseline", "no", "77.5%", *[""] * 5))
+    rows.append(quoted("its baseline", "yes", "89.1%", *[""] * 5))
     rows.append(["real test molecules", *[""] * 5, *counts(MOLECULES, "treatment", "real_")])
     header = ["network", "told the atom count", "valid", "with fragments", "unique", "novel"]
     return table([*header, "heteroatoms", "multiple bonds"], rows, labels=2)
@@ -125,6 +142,8 @@ def molecules_gates() -> str:
     return gate_table(
         MOLECULES.gate("valid", valid, percent),
         MOLECULES.gate("nearly_all_valid", "Each seed is 99.7% valid.", percent),
+        UNAIDED_MOLECULES.gate("valid", "The first claim holds for `unaided`.", percent),
+        UNAIDED_MOLECULES.gate("nearly_all_valid", "So does the second.", percent),
         FLAT_MOLECULES.gate("atom_count", "The count helps the rotary transformer.", change),
         FLAT_MOLECULES.gate("positions", "Learned positions beat rotary ones.", change),
     )

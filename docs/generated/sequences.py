@@ -7,6 +7,7 @@ from .figures import Sweep, change, gate_table, number, percent, table
 
 COLUMNS = Sweep("paper/addition")
 LINE = Sweep("paper/addition_line")
+UNAIDED = Sweep("paper/addition_unaided")
 TEXT = Sweep("paper/text")
 RULES = ("fixed_k", "entropy_budget", "random_order")
 
@@ -48,6 +49,25 @@ def addition_gates() -> str:
         COLUMNS.gate("any_budget", behind, fine),
         LINE.gate("curriculum", "The same holds for `line`.", change),
         LINE.gate("any_budget", "The same holds for `line`.", change),
+    )
+
+
+@block
+def unaided_addition() -> str:
+    def row(arm: str, name: str) -> list[str]:
+        seeds = (UNAIDED.values(arm, metric) for metric in ("exact_match", "exact_match_chains"))
+        return [f"`{arm}`", name, *(", ".join(percent(x, 2) for x in each) for each in seeds)]
+
+    rows = [row("treatment", "with pair scores"), row("control", "without them")]
+    return table(["arm", "transformer", "20 digits, by seed", "with chains"], rows, labels=2)
+
+
+@block
+def unaided_addition_gates() -> str:
+    fine = functools.partial(percent, digits=2)
+    return gate_table(
+        UNAIDED.gate("one_pass", "Each seed adds 99.9% of 20-digit sums.", fine),
+        UNAIDED.gate("pair_bias", "The pair scores are worth 10 points.", change),
     )
 
 
