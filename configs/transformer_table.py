@@ -71,7 +71,7 @@ _ARMS: dict[str, dict[str, dict]] = {
         "no_gains": {"model.attention_gain": 1.0, "model.input_gain": 1.0},
         "no_state_norm": {"model.state_norm": False},
         "paper_mlp": {"model.activation": "gelu", "model.expansion": 4},
-        "no_muon": {"optimiser.name": "adamw", "optimiser.learning_rate": 3e-3},
+        "no_muon": {"optimiser.name": "adamw", "optimiser.learning_rate": 1e-3},
         "no_pool": _NO_POOL,
     },
 }
