@@ -41,7 +41,7 @@ _NO_POOL = {
     "decoder.passes": 32,
     "decoder.recurrences": 8,
 }
-# With the recipe's gains, a network that reads the board only once stays at chance for long.
+# With the recipe's gains, AdamW, or a network that reads the board once, stays at chance for long.
 _LOUD_INPUT = {"model.input_gain": 8.0, "model.attention_gain": 1.0}
 _READS_ONCE = _LOUD_INPUT | {"model.injection": False}
 _OTHER_DECODERS = ("one_pass", "entropy_budget", "threshold", "remasking", "random_order")
@@ -71,7 +71,8 @@ _ARMS: dict[str, dict[str, dict]] = {
         "no_gains": {"model.attention_gain": 1.0, "model.input_gain": 1.0},
         "no_state_norm": {"model.state_norm": False},
         "paper_mlp": {"model.activation": "gelu", "model.expansion": 4},
-        "no_muon": {"optimiser.name": "adamw", "optimiser.learning_rate": 1e-3},
+        "no_muon": _LOUD_INPUT | {"optimiser.name": "adamw", "optimiser.learning_rate": 3e-3},
+        "muon": _LOUD_INPUT,  # The control of `no_muon`.
         "no_pool": _NO_POOL,
     },
 }
@@ -120,8 +121,11 @@ def get_gates(variant: str = "claims") -> dict:
     if len(arms) == 1:
         return {}
     if table == "switches":
-        others = [arm for arm in arms if arm != "full"]
-        return {arm: ahead_of(arm, f"The whole recipe solves more than {arm}.") for arm in others}
+        rivals = {arm: "full" for arm in arms if arm not in ("full", "muon")} | {"no_muon": "muon"}
+        return {
+            arm: ahead_of(arm, f"The arm {whole} solves more than {arm}.", whole)
+            for arm, whole in rivals.items()
+        }
     one_pass = "test.one_pass_board_accuracy_within_"
     return {
         "weight_sharing": ahead_of("untied", "One shared layer beats distinct ones."),
