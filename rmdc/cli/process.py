@@ -43,6 +43,7 @@ def keep_freed_memory() -> None:
     XLA allocates a step's workspace anew each time. By default one of over 32 MB goes back to the
     system, and faulting its pages in again can take as long as the step's arithmetic.
     """
+    # Not `kernels.library.cores`: importing that loads NumPy, which starts threads.
     if platform.libc_ver()[0] == "glibc" and len(os.sched_getaffinity(0)) <= _FEW_CORES:
         for parameter, value in _KEEPING.items():
             ctypes.CDLL(None).mallopt(parameter, value)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -65,15 +66,23 @@ def build(config: MoleculeSettings) -> Task:
     vocabulary = Vocabulary(encoding)
     model = model_of(config, encoding.slots, vocabulary.values)
     model = dataclasses.replace(model, allowed=vocabulary.allowed())
-    return rehearsed(functools.partial(_task, config, encoding), model, vocabulary.values)
-
-
-def _task(config: MoleculeSettings, encoding: Encoding, model: masked.MaskedDiffusion) -> Task:
-    vocabulary, batch_size = Vocabulary(encoding), config.train.batch_size
 
     @functools.cache
     def everything() -> sets.Molecules:
         return sets.load(config.data.source, encoding, config.data.skip_unfit, config.data.column)
+
+    task_of = functools.partial(_task, config, encoding, vocabulary, everything)
+    return rehearsed(task_of, model, vocabulary.values)
+
+
+def _task(
+    config: MoleculeSettings,
+    encoding: Encoding,
+    vocabulary: Vocabulary,
+    everything: Callable[[], sets.Molecules],
+    model: masked.MaskedDiffusion,
+) -> Task:
+    batch_size = config.train.batch_size
 
     @functools.cache
     def molecules(split: str) -> sets.Molecules:
